@@ -1,0 +1,38 @@
+"""Runs clang-tidy as one cached action per file: tools/bazel build --config=clang-tidy //..."""
+
+def _system_includes(toolchain):
+    """GCC's search path, without its intrinsics, and with the C library after the C++ one."""
+    paths = [path for path in toolchain.built_in_include_directories if "/lib/gcc/" not in path or "c++" in path]
+    return [("-isystem" if "c++" in path else "-idirafter") + path for path in paths]
+
+def _clang_tidy(target, ctx):
+    if CcInfo not in target or target.label.workspace_name:
+        return []
+    files = getattr(ctx.rule.files, "srcs", [])
+    compilation = target[CcInfo].compilation_context
+    flags = _system_includes(ctx.attr._toolchain[cc_common.CcToolchainInfo])
+    flags += ["-std=c++20", "-nostdlibinc"] + ["-D" + define for define in compilation.defines.to_list()]
+    flags += ["-iquote" + path for path in compilation.quote_includes.to_list()]
+    stamps = []
+    for source in [file for file in files if file.is_source and file.extension == "cc"]:
+        stamp = ctx.actions.declare_file("{}.tidy/{}".format(target.label.name, source.path))
+        ctx.actions.run_shell(
+            inputs = depset([source, ctx.file._config], transitive = [compilation.headers]),
+            outputs = [stamp],
+            tools = [ctx.file._tool],
+            command = 'stamp=$1; shift; "$@" >"$stamp" 2>&1 || { cat "$stamp"; exit 1; }',
+            arguments = [stamp.path, ctx.file._tool.path, "--quiet", "--config-file=" + ctx.file._config.path, source.path, "--"] + flags,
+            mnemonic = "ClangTidy",
+            progress_message = "Linting " + source.short_path,
+        )
+        stamps.append(stamp)
+    return [OutputGroupInfo(clang_tidy = depset(stamps))]
+
+clang_tidy = aspect(
+    implementation = _clang_tidy,
+    attrs = {
+        "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+        "_tool": attr.label(default = "@deps//:bin/clang-tidy", allow_single_file = True),
+        "_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
+    },
+)

@@ -1,0 +1,49 @@
+"""Repositories that expose the two conda environments to Bazel."""
+
+def _output_of(ctx, command, **kwargs):
+    result = ctx.execute(command, **kwargs)
+    if result.return_code:
+        fail("{} failed:\n{}".format(command[0], result.stderr))
+    return result.stdout.strip()
+
+def _build_environment(ctx):
+    prefix = ctx.os.environ.get("GRAPHWRIGHT_ENVIRONMENT")
+    if not prefix:
+        fail("Run tools/bazel, which installs the compiler and the libraries.")
+    for name in ["clang-tidy", "protoc"]:
+        ctx.symlink("{}/bin/{}".format(prefix, name), "bin/" + name)
+
+    protobuf_libraries = _output_of(
+        ctx,
+        [prefix + "/bin/pkg-config", "--libs-only-l", "protobuf"],
+        environment = {"PKG_CONFIG_PATH": prefix + "/lib/pkgconfig"},
+    ).split(" ")
+    llvm_libraries = _output_of(
+        ctx,
+        [prefix + "/bin/llvm-config", "--link-static", "--libs", "orcjit", "native", "passes"],
+    ).split(" ")
+    ctx.template("BUILD.bazel", Label("//bazel:deps.BUILD"), {
+        "%{prefix}": prefix,
+        '["%{abseil}"]': repr([flag for flag in protobuf_libraries if flag.startswith("-labsl")]),
+        '["%{llvm}"]': repr(llvm_libraries),
+    })
+
+build_environment = repository_rule(
+    implementation = _build_environment,
+    environ = ["GRAPHWRIGHT_ENVIRONMENT"],
+    doc = "The libraries of environment.yml, which tools/bazel has installed.",
+)
+
+def _tensorflow_environment(ctx):
+    spec = Label("//tests/tensorflow:environment.yml")
+    ctx.read(spec)  # Makes an edit of the file run this rule again.
+    ctx.report_progress("Installing TensorFlow")
+    prefix = _output_of(ctx, [ctx.path(Label("//tools:ensure_environment")), ctx.path(spec)], timeout = 3600)
+    ctx.file("python", '#!/bin/sh\nexec "{}/bin/python" "$@"\n'.format(prefix), executable = True)
+    ctx.file("BUILD.bazel", 'exports_files(["python"])\n')
+
+tensorflow_environment = repository_rule(
+    implementation = _tensorflow_environment,
+    local = True,
+    doc = "A Python with TensorFlow, installed when a target first needs it.",
+)

@@ -1,0 +1,7 @@
+"""The project has no Java."""
+
+def rules_java_dependencies():
+    pass
+
+def rules_java_toolchains():
+    pass
