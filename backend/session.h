@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "ir/graph.h"
+
+namespace graphwright {
+
+enum class Backend { kJit, kInterpreter };
+
+struct BackendOptions {
+  Backend backend = Backend::kJit;
+  int threads = 0;  // 0: one per core that this process may use.
+  std::string cpu;  // An LLVM CPU name, such as "haswell"; empty for the host's.
+};
+
+// What one kernel of one run cost.
+struct KernelProfile {
+  std::string node;              // The last of the nodes that it computes.
+  std::vector<std::string> ops;  // Those nodes' ops, in order.
+  bool generated = false;        // False for a reference kernel.
+  double seconds = 0;
+  int64_t flops = 0;
+};
+
+using Profile = std::vector<KernelProfile>;
+
+// A graph that is ready to run. Run may be called from several threads.
+class Session {
+ public:
+  // Fails, naming them all, if the graph has ops that cannot run.
+  static absl::StatusOr<std::unique_ptr<Session>> Create(Graph graph,
+                                                         const BackendOptions& options);
+
+  virtual ~Session() = default;
+
+  virtual const Graph& graph() const = 0;
+
+  // One feed per graph input, as CheckFeeds describes; one tensor per graph output.
+  virtual absl::StatusOr<Tensors> Run(std::span<const Tensor> feeds,
+                                      Profile* profile = nullptr) = 0;
+};
+
+}  // namespace graphwright

@@ -1,0 +1,46 @@
+// Runs ops and graphs with the reference kernels.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "ir/graph.h"
+
+namespace graphwright {
+
+// What the stateful nodes of one graph keep between runs.
+class GraphState {
+ public:
+  // With a seed, each unseeded random op draws a sequence that depends only on the seed and the
+  // node's name, so that a graph and its rewritten form can be compared.
+  explicit GraphState(std::optional<uint64_t> seed = std::nullopt) : seed_(seed) {}
+
+  KernelState& Of(const Node& node);
+
+ private:
+  std::optional<uint64_t> seed_;
+  std::map<int, KernelState> by_node_id_;
+};
+
+// Applies an op, by its kernel or its expansion, after checking the attributes and the inputs.
+// Inputs may be splats. Attributes need not be complete.
+absl::StatusOr<Tensors> EvaluateOp(const OpDef& op, AttrMap attrs, std::span<const Tensor> inputs);
+
+// The same for a node. An error names it.
+absl::StatusOr<Tensors> EvaluateNode(const Node& node, std::span<const Tensor> inputs,
+                                     KernelState& state);
+
+// One error that lists every op of the graph that cannot run, with a count and an example.
+absl::Status CheckRunnable(const Graph& graph);
+
+// Checks one tensor per graph input against its type. A null tensor leaves an input unfed, which
+// is fine if it has a default or nothing reads it.
+absl::Status CheckFeeds(const Graph& graph, std::span<const Tensor> feeds);
+
+// The graph's outputs, none of them a splat. Frees each value after its last reader.
+absl::StatusOr<Tensors> Evaluate(const Graph& graph, std::span<const Tensor> feeds,
+                                 GraphState& state);
+
+}  // namespace graphwright
