@@ -301,6 +301,11 @@ void Graph::EraseWithEffects(Node* node) {
   EraseUnused(std::move(producers));
 }
 
+void Graph::Discard(Node* node) {
+  std::vector<Node*> producers;
+  if (!node->erased()) Erase(node, producers);
+}
+
 void Graph::EraseUnused(std::vector<Node*> candidates) {
   while (!candidates.empty()) {
     Node* node = candidates.back();

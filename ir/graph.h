@@ -110,6 +110,8 @@ class Graph {
   void EraseIfUnused(Node* node);
   // The same, but `node` itself goes even if it has effects.
   void EraseWithEffects(Node* node);
+  // Takes back a node that nothing reads, and no other.
+  void Discard(Node* node);
 
  private:
   Graph(const Graph&) = default;
