@@ -1,0 +1,37 @@
+// GraphDef files, and how their nodes refer to each other.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
+#include "formats/graph_def.pb.h"
+
+namespace graphwright {
+
+// Up to this producer version, a Placeholder's empty shape means an unknown one.
+inline constexpr int kLastProducerWithoutScalarPlaceholders = 21;
+
+// The message shares its weights with `bytes`.
+absl::Status ParseBinary(const absl::Cord& bytes, wire::GraphDef& graph_def);
+// An error gives the line and the column.
+absl::Status ParseText(std::string_view text, wire::GraphDef& graph_def);
+
+// Both are deterministic, and fail for a result that protobuf could not read back.
+absl::StatusOr<absl::Cord> SerializeBinary(const wire::GraphDef& graph_def);
+absl::StatusOr<absl::Cord> SerializeText(const wire::GraphDef& graph_def);
+
+// "node", "node:1", or "^node" for a control edge.
+struct TensorName {
+  static constexpr int kControlPort = -1;
+
+  std::string_view node;
+  int port = 0;
+
+  // A view of `text`. What is not a port number counts as part of the node's name.
+  static TensorName Parse(std::string_view text);
+  std::string ToString() const;
+};
+
+}  // namespace graphwright
