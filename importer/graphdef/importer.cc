@@ -1,0 +1,146 @@
+#include "importer/graphdef/importer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "formats/library.h"
+#include "importer/graphdef/cuts.h"
+#include "importer/graphdef/infer_outputs.h"
+#include "importer/graphdef/node_index.h"
+#include "importer/graphdef/translator.h"
+#include "ops/ops.h"
+#include "support/status.h"
+
+namespace graphwright {
+namespace {
+
+struct Output {
+  std::string name;
+  Endpoint endpoint;
+};
+
+absl::StatusOr<std::vector<Output>> FindOutputs(NodeIndex& index, std::vector<std::string> names,
+                                                std::span<const Cut> cuts) {
+  if (names.empty()) {
+    std::vector<int> cut_nodes;
+    for (const Cut& cut : cuts) cut_nodes.push_back(cut.endpoint.node);
+    names = InferOutputs(index, cut_nodes);
+    if (names.empty()) return Invalid("no node looks like a result; name one with --outputs");
+  }
+  std::vector<Output> outputs;
+  std::set<std::string_view> seen;
+  for (const std::string& name : names) {
+    ASSIGN_OR_RETURN(const Endpoint endpoint, InContext(index.Find(name), "output '", name, "'"));
+    if (!seen.insert(name).second) return Invalid("output '", name, "' is named twice");
+    outputs.push_back({name, endpoint});
+  }
+  return outputs;
+}
+
+class Importer {
+ public:
+  Importer(const NodeIndex& index, const ImportOptions& options, Graph& graph)
+      : index_(index),
+        options_(options),
+        graph_(graph),
+        translator_(index, graph, options.pin_defaults) {}
+
+  absl::Status Import(std::span<const Cut> cuts, std::span<const Output> outputs) {
+    RETURN_IF_ERROR(ApplyCuts(cuts));
+    RETURN_IF_ERROR(AddOutputs(outputs));
+    // What remains unread was there only for a control edge.
+    for (int id = graph_.id_limit() - 1; id >= 0; --id) graph_.EraseIfUnused(graph_.node(id));
+    RETURN_IF_ERROR(AddUnnamedInputs());
+    KeepMetadata();
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status ApplyCuts(std::span<const Cut> cuts) {
+    for (const Cut& cut : cuts) {
+      if (cut.fixed) {
+        translator_.Substitute(cut.endpoint, graph_.AddConstant(cut.name, cut.fixed));
+      } else if (cut.keeps_node) {
+        translator_.Redeclare(cut.endpoint.node, cut.type.shape);
+      } else {
+        const AttrMap attrs = {{"dtype", cut.type.dtype}, {"shape", cut.type.shape}};
+        ASSIGN_OR_RETURN(
+            const Node* placeholder,
+            graph_.AddNode(
+                {.op = graph_.ops().Find(kPlaceholderOp), .name = cut.name, .attrs = attrs}));
+        translator_.Substitute(cut.endpoint, placeholder->output());
+      }
+    }
+    for (const Cut& cut : cuts) {
+      if (cut.fixed) continue;
+      ASSIGN_OR_RETURN(const Value input, translator_.Translate(cut.endpoint));
+      graph_.MarkInput(cut.name, input.node);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddOutputs(std::span<const Output> outputs) {
+    Values values;
+    for (const Output& output : outputs) {
+      ASSIGN_OR_RETURN(values.emplace_back(), translator_.Translate(output.endpoint));
+    }
+    for (Value& value : values) {
+      ASSIGN_OR_RETURN(value, translator_.control_edges().Settle(value));
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) graph_.AddOutput(outputs[i].name, values[i]);
+    return absl::OkStatus();
+  }
+
+  absl::Status AddUnnamedInputs() {
+    std::set<const Node*> named;
+    for (const Graph::Terminal& input : graph_.inputs()) named.insert(input.value.node);
+    for (int position = 0; position < index_.size(); ++position) {
+      Node* node = LiveTranslation(position);
+      if (node == nullptr || named.contains(node)) continue;
+      const bool must_be_fed = node->Is(kPlaceholderOp);
+      if (must_be_fed && !options_.inputs.empty()) {
+        return Invalid("the outputs need the placeholder '", node->name(),
+                       "'; add it to --inputs, or give it a value with --fix");
+      }
+      if (must_be_fed || node->Is("PlaceholderWithDefault")) graph_.MarkInput(node->name(), node);
+    }
+    return absl::OkStatus();
+  }
+
+  void KeepMetadata() {
+    const wire::GraphDef& graph_def = index_.graph_def();
+    std::vector<const wire::Node*> kept;
+    for (int position = 0; position < index_.size(); ++position) {
+      if (LiveTranslation(position) != nullptr) kept.push_back(&index_.node(position));
+    }
+    graph_.metadata() = {
+        .producer_version = graph_def.versions().producer(),
+        .min_consumer_version = graph_def.versions().min_consumer(),
+        .function_library = ReachableFunctions(graph_def.library(), kept).SerializeAsString()};
+  }
+
+  Node* LiveTranslation(int position) const {
+    Node* node = translator_.translation(position);
+    return node != nullptr && !node->erased() ? node : nullptr;
+  }
+
+  const NodeIndex& index_;
+  const ImportOptions& options_;
+  Graph& graph_;
+  Translator translator_;
+};
+
+}  // namespace
+
+absl::StatusOr<Graph> ImportGraphDef(const wire::GraphDef& graph_def,
+                                     const ImportOptions& options) {
+  if (graph_def.node().empty()) return Invalid("the file has no nodes, or is not a GraphDef");
+  NodeIndex index(graph_def);
+  ASSIGN_OR_RETURN(const std::vector<Cut> cuts, PlanCuts(index, options));
+  ASSIGN_OR_RETURN(const std::vector<Output> outputs, FindOutputs(index, options.outputs, cuts));
+  Graph graph(BuiltinOps());
+  RETURN_IF_ERROR(Importer(index, options, graph).Import(cuts, outputs));
+  return graph;
+}
+
+}  // namespace graphwright

@@ -1,0 +1,22 @@
+// What a node's attributes say, read without importing anything above it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "formats/graph_def.pb.h"
+#include "ir/attr.h"
+
+namespace graphwright {
+
+// Without the hints that a rewrite would make stale.
+absl::StatusOr<AttrMap> DecodeAttrs(const wire::Node& node);
+
+// Nothing if the op is unknown or its attributes are wrong.
+std::optional<std::vector<DType>> DeclaredResultDTypes(const wire::Node& node);
+
+// One per data input; kUnknown where the node does not say.
+std::vector<DType> DeclaredInputDTypes(const wire::Node& node);
+
+}  // namespace graphwright

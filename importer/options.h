@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/tensor.h"
+#include "ir/type.h"
+
+namespace graphwright {
+
+// A tensor, or text such as "true", "0.5" or "1,2,3" that takes the type of what it replaces.
+using FixedValue = std::variant<std::string, Tensor>;
+
+// Which part of a model to import. A name may be that of any tensor: "node" or "node:1".
+struct ImportOptions {
+  // What lies above an input is dropped. If none is named, the placeholders that the outputs need
+  // are inputs, and so is everything in `feeds`.
+  std::vector<std::string> inputs;
+  // If none is named, the unread tensors that look like results.
+  std::vector<std::string> outputs;
+  // More precise shapes for inputs.
+  std::map<std::string, Shape> shapes;
+  // The types of the tensors that will be fed. The inputs are specialised to them.
+  std::map<std::string, Type> feeds;
+  // Tensors that become constants.
+  std::map<std::string, FixedValue> fixes;
+  // Decides now whether each input with a default is fed: if named it loses its default, and
+  // otherwise it is no input. Without this it stays feedable and keeps its default.
+  bool pin_defaults = false;
+};
+
+}  // namespace graphwright
