@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
+#include "ir/graph.h"
+
+namespace graphwright {
+
+enum class Encoding { kBinary, kText };
+
+struct ExportedGraph {
+  // The user's names, in the graph's order, and the tensors ("node:0") that they became.
+  using Names = std::vector<std::pair<std::string, std::string>>;
+
+  absl::Cord bytes;  // Shares the graph's weights.
+  Names inputs;
+  Names outputs;
+  std::map<std::string, int> op_counts;
+};
+
+// Writes a GraphDef whose inputs and outputs have the names and ports that the graph gives them.
+// The bytes depend on the graph's structure alone, and survive an import and export unchanged.
+// Takes the graph because it adds nodes to it.
+absl::StatusOr<ExportedGraph> ExportGraphDef(Graph graph, Encoding encoding = Encoding::kBinary);
+
+}  // namespace graphwright
