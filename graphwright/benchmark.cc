@@ -1,0 +1,73 @@
+#include "graphwright/benchmark.h"
+
+#include <algorithm>
+#include <chrono>
+#include <vector>
+
+#include "support/status.h"
+
+namespace graphwright {
+namespace {
+
+constexpr int kLeastRuns = 5;
+constexpr int kMostProfiledRuns = 11;
+
+double Quantile(std::vector<double> samples, double share) {
+  std::ranges::sort(samples);
+  const double position = share * static_cast<double>(samples.size() - 1);
+  const auto below = static_cast<size_t>(position);
+  const size_t above = std::min(below + 1, samples.size() - 1);
+  return samples[below] + (samples[above] - samples[below]) * (position - below);
+}
+
+// The milliseconds of each run, of at least `runs` that take at least `seconds` together.
+absl::StatusOr<std::vector<double>> Time(const Runner& runner, const NamedTensors& feeds, int runs,
+                                         double seconds) {
+  using Clock = std::chrono::steady_clock;
+  std::vector<double> times;
+  for (double total = 0; std::ssize(times) < runs || total < 1e3 * seconds; total += times.back()) {
+    const Clock::time_point start = Clock::now();
+    RETURN_IF_ERROR(runner.Run(feeds).status());
+    times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+  }
+  return times;
+}
+
+absl::StatusOr<Profile> MedianProfile(const Runner& runner, const NamedTensors& feeds, int runs) {
+  std::vector<Profile> profiles(runs);
+  for (Profile& profile : profiles) RETURN_IF_ERROR(runner.Run(feeds, &profile).status());
+  Profile median = profiles.back();
+  // Control flow may run other kernels each time.
+  std::erase_if(profiles, [&](const Profile& other) { return other.size() != median.size(); });
+  for (size_t kernel = 0; kernel < median.size(); ++kernel) {
+    std::vector<double> seconds;
+    for (const Profile& profile : profiles) seconds.push_back(profile[kernel].seconds);
+    median[kernel].seconds = Quantile(std::move(seconds), 0.5);
+  }
+  return median;
+}
+
+}  // namespace
+
+absl::StatusOr<BenchmarkResult> Benchmark(const Runner& runner, const NamedTensors& feeds,
+                                          const BenchmarkOptions& options) {
+  const int runs = options.runs > 0 ? options.runs : kLeastRuns;
+  const double seconds = options.runs > 0 ? 0 : options.seconds;
+  ASSIGN_OR_RETURN(const std::vector<double> first, Time(runner, feeds, 1, 0));
+  RETURN_IF_ERROR(Time(runner, feeds, runs / 10, seconds / 10).status());
+  ASSIGN_OR_RETURN(const std::vector<double> times, Time(runner, feeds, runs, seconds));
+
+  BenchmarkResult result{.first_run_ms = first[0],
+                         .runs = static_cast<int>(times.size()),
+                         .median_ms = Quantile(times, 0.5),
+                         .min_ms = Quantile(times, 0),
+                         .p10_ms = Quantile(times, 0.1),
+                         .p90_ms = Quantile(times, 0.9)};
+  if (options.profile) {
+    ASSIGN_OR_RETURN(result.profile,
+                     MedianProfile(runner, feeds, std::min(result.runs, kMostProfiledRuns)));
+  }
+  return result;
+}
+
+}  // namespace graphwright

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "graphwright/runner.h"
+
+namespace graphwright {
+
+struct BenchmarkOptions {
+  // The number of timed runs. If 0, as many as fit into `seconds`, and at least five.
+  int runs = 0;
+  double seconds = 1;
+  bool profile = false;
+};
+
+struct BenchmarkResult {
+  // Includes whatever the backend puts off until it sees the feeds, such as compiling.
+  double first_run_ms = 0;
+  int runs = 0;
+  double median_ms = 0;
+  double min_ms = 0;
+  // Eight runs in ten lie between these.
+  double p10_ms = 0;
+  double p90_ms = 0;
+  // Each kernel's median, from extra runs, so that profiling does not slow the timed ones.
+  Profile profile;
+};
+
+// Runs once, warms up for a tenth of the runs or time, and then measures.
+absl::StatusOr<BenchmarkResult> Benchmark(const Runner& runner, const NamedTensors& feeds,
+                                          const BenchmarkOptions& options = {});
+
+}  // namespace graphwright

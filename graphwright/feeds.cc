@@ -1,0 +1,68 @@
+#include "graphwright/feeds.h"
+
+#include <algorithm>
+#include <random>
+
+#include "absl/strings/strip.h"
+#include "support/status.h"
+#include "support/suggest.h"
+
+namespace graphwright {
+namespace {
+
+absl::StatusOr<Tensor> MakeUp(const Type& type, std::mt19937_64& random) {
+  if (!IsReal(type.dtype))
+    return Invalid("cannot make up values of type ", type.dtype, "; feed it");
+  if (!type.shape.has_rank()) return Invalid("its rank is unknown; give it a --shape or feed it");
+  Ints sizes = type.shape.sizes();
+  std::ranges::replace(sizes, -1, 1);
+  ASSIGN_OR_RETURN(TensorBuffer buffer, TensorBuffer::Allocate(type.dtype, std::move(sizes)));
+  // The standard fixes the engine's sequence, but not what its distributions make of it.
+  for (int64_t i = 0; i < buffer.num_elements(); ++i) {
+    const double fraction = static_cast<double>(random() >> 11) * 0x1p-53;
+    buffer.SetDouble(i, IsFloat(type.dtype) ? fraction : fraction < 0.5);
+  }
+  return std::move(buffer).Finish();
+}
+
+}  // namespace
+
+std::map<std::string, Type> TypesOf(const NamedTensors& feeds) {
+  std::map<std::string, Type> types;
+  for (const auto& [name, tensor] : feeds) {
+    types[name] = {.dtype = tensor.dtype(), .shape = tensor.shape()};
+  }
+  return types;
+}
+
+absl::StatusOr<Tensors> ArrangeFeeds(const Graph& graph, const NamedTensors& feeds) {
+  std::vector<std::string> names;
+  for (const Graph::Terminal& input : graph.inputs()) {
+    names.emplace_back(absl::StripSuffix(input.name, ":0"));
+  }
+  Tensors arranged(names.size());
+  for (const auto& [name, tensor] : feeds) {
+    const auto input = std::ranges::find(names, absl::StripSuffix(name, ":0"));
+    if (input == names.end()) {
+      return Invalid("the model has no input '", name, "'", DidYouMean(name, names));
+    }
+    Tensor& slot = arranged[input - names.begin()];
+    if (slot) return Invalid("input '", name, "' is fed twice");
+    slot = tensor;
+  }
+  return arranged;
+}
+
+absl::StatusOr<NamedTensors> CompleteFeeds(const Graph& graph, NamedTensors feeds, uint64_t seed) {
+  ASSIGN_OR_RETURN(const Tensors given, ArrangeFeeds(graph, feeds));
+  std::mt19937_64 random(seed);
+  for (size_t i = 0; i < given.size(); ++i) {
+    const auto& [name, value] = graph.inputs()[i];
+    if (given[i] || !value.node->Is(kPlaceholderOp)) continue;
+    ASSIGN_OR_RETURN(Tensor tensor, InContext(MakeUp(value.type(), random), "input '", name, "'"));
+    feeds.push_back({name, std::move(tensor)});
+  }
+  return feeds;
+}
+
+}  // namespace graphwright

@@ -1,0 +1,21 @@
+// From flags to models and tensors.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "graphwright/model.h"
+#include "graphwright/runner.h"
+#include "tools/commands.h"
+
+namespace graphwright {
+
+absl::StatusOr<NamedTensors> LoadFeeds(const ModelFlags& flags);
+
+// With its interface as the file declares it.
+absl::StatusOr<Model> LoadModel(const ModelFlags& flags);
+// Specialised to these feeds: an input takes its feed's shape, or else is pinned to its default.
+absl::StatusOr<Model> LoadModelFor(const ModelFlags& flags, const NamedTensors& feeds);
+
+absl::StatusOr<Runner> LoadRunner(const ModelFlags& flags, const ExecutionFlags& execution,
+                                  const NamedTensors& feeds);
+
+}  // namespace graphwright

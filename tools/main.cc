@@ -1,0 +1,185 @@
+// Parses the command line. CLI11 is slow to compile, so no other file includes it.
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "support/status.h"
+#include "tools/commands.h"
+
+namespace graphwright {
+namespace {
+
+enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2 };
+
+// An option that may be repeated, and takes one word each time.
+CLI::Option* AddRepeated(CLI::App& command, const std::string& flag, const std::string& form,
+                         const std::string& help,
+                         const std::function<void(const std::string&)>& take) {
+  return command.add_option_function<std::string>(flag, take, help)
+      ->type_name(form)
+      ->trigger_on_parse();
+}
+
+// An option of the form NAME=VALUE.
+template <typename Value, typename Parser>
+void AddAssignments(CLI::App& command, const std::string& flag, const std::string& form,
+                    const std::string& help, std::map<std::string, Value>& values, Parser parse) {
+  AddRepeated(command, flag, form, help, [=, &values](const std::string& word) {
+    const size_t equals = word.find('=');
+    const bool has_name = equals != std::string::npos && equals > 0;
+    const std::optional<Value> value = has_name ? parse(word.substr(equals + 1)) : std::nullopt;
+    if (!value) throw CLI::ValidationError(flag, absl::StrCat("'", word, "' is not ", form));
+    if (!values.emplace(word.substr(0, equals), *value).second) {
+      throw CLI::ValidationError(flag,
+                                 absl::StrCat("'", word.substr(0, equals), "' is given twice"));
+    }
+  });
+}
+
+void AddNames(CLI::App& command, const std::string& flag, const std::string& help,
+              std::vector<std::string>& names) {
+  AddRepeated(command, flag, "A,B:1", help, [flag, &names](const std::string& word) {
+    for (std::string_view name : absl::StrSplit(word, ',')) {
+      if (name.empty()) throw CLI::ValidationError(flag, "a name is empty");
+      names.emplace_back(name);
+    }
+  });
+}
+
+// "1,224,224,3", with "?" or -1 for an unknown size. Empty for a scalar.
+std::optional<Shape> ParseShape(const std::string& text) {
+  if (text.empty()) return Shape::Scalar();
+  Ints sizes;
+  for (std::string_view word : absl::StrSplit(text, ',')) {
+    int64_t& size = sizes.emplace_back(-1);
+    if (word != "?" && (!absl::SimpleAtoi(word, &size) || size < -1)) return std::nullopt;
+  }
+  return Shape::FromSizes(sizes);
+}
+
+void AddModelFlags(CLI::App& command, ModelFlags& flags) {
+  command.add_option("MODEL", flags.path, "A frozen GraphDef, binary or text")->required();
+  AddNames(command, "--inputs", "Where to cut the model (default: its placeholders)",
+           flags.import.inputs);
+  AddNames(command, "--outputs", "The tensors to compute (default: those that nothing reads)",
+           flags.import.outputs);
+  AddAssignments(command, "--shape", "NAME=1,224,224,3", "Narrows an input's shape; ? is any size",
+                 flags.import.shapes, ParseShape);
+  AddAssignments(command, "--fix", "NAME=VALUE",
+                 "Makes a tensor constant: a scalar, a list such as 1,2,3, or FILE.npy",
+                 flags.import.fixes,
+                 [](const std::string& text) { return std::optional<FixedValue>(text); });
+}
+
+void AddFeedFlag(CLI::App& command, ModelFlags& flags) {
+  AddRepeated(command, "--feed", "FILE.npz|NAME=FILE.npy", "Values for the inputs",
+              [&flags](const std::string& word) { flags.feeds.push_back(word); });
+}
+
+void AddExecutionFlags(CLI::App& command, ExecutionFlags& flags) {
+  constexpr int kMaxThreads = 1024;
+  const auto set_backend = [&flags](const std::string& name) {
+    flags.backend.backend = name == "jit" ? Backend::kJit : Backend::kInterpreter;
+  };
+  command.add_option_function<std::string>("--backend", set_backend, "Default: jit")
+      ->check(CLI::IsMember({"jit", "interpreter"}));
+  command.add_flag("--no-optimize", flags.no_optimize, "Runs the graph as it is in the file");
+  command.add_option("--threads", flags.backend.threads, "Default: one per core")
+      ->check(CLI::Range(1, kMaxThreads));
+  command.add_option("--cpu", flags.backend.cpu, "Generates code for this CPU, such as haswell")
+      ->type_name("NAME");
+}
+
+void AddFlags(CLI::App& command, OptimizeFlags& flags) {
+  AddModelFlags(command, flags.model);
+  command.add_option("-o,--output", flags.output, "The GraphDef to write")
+      ->type_name("FILE.pb|FILE.pbtxt")
+      ->required();
+}
+
+void AddFlags(CLI::App& command, RunFlags& flags) {
+  AddModelFlags(command, flags.model);
+  AddFeedFlag(command, flags.model);
+  AddExecutionFlags(command, flags.execution);
+  command
+      .add_option("-o,--output", flags.output, "Saves the outputs instead of printing a summary")
+      ->type_name("FILE.npz");
+}
+
+void AddFlags(CLI::App& command, BenchFlags& flags) {
+  AddModelFlags(command, flags.model);
+  AddFeedFlag(command, flags.model);
+  AddExecutionFlags(command, flags.execution);
+  command.add_option("--runs", flags.benchmark.runs, "Timed runs (default: a second's worth)")
+      ->check(CLI::PositiveNumber);
+  command.add_flag("--profile", flags.benchmark.profile, "Also times each kernel");
+  command.add_flag("--json", flags.json, "Prints JSON");
+}
+
+void AddFlags(CLI::App& command, InspectFlags& flags) {
+  AddModelFlags(command, flags.model);
+  command.add_flag("--json", flags.json, "Prints JSON");
+}
+
+using Action = std::function<absl::Status()>;
+
+// If the user names this command, `chosen` becomes a call of `run` on the parsed flags.
+template <typename Flags>
+void AddCommand(CLI::App& app, const std::string& name, const std::string& help,
+                absl::Status (*run)(const Flags&), Action& chosen) {
+  const auto flags = std::make_shared<Flags>();
+  CLI::App& command = *app.add_subcommand(name, help);
+  AddFlags(command, *flags);
+  command.callback([=, &chosen] { chosen = [=] { return run(*flags); }; });
+}
+
+absl::Status Perform(const Action& action) {
+  // `bazel run` starts a program in its runfiles, but paths are relative to where the user stands.
+  if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY"); folder && chdir(folder) != 0) {
+    return absl::ErrnoToStatus(errno, absl::StrCat("cannot enter '", folder, "'"));
+  }
+  try {
+    RETURN_IF_ERROR(action());
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of memory");
+  }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout)) {
+    return absl::DataLossError("cannot write to standard output");
+  }
+  return absl::OkStatus();
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Imports, rewrites, exports and runs TensorFlow models.", "graphwright");
+  app.require_subcommand(1);
+  Action action;
+  AddCommand(app, "optimize", "Rewrites a model and saves it as a GraphDef", OptimizeCommand,
+             action);
+  AddCommand(app, "run", "Runs a model on the given inputs", RunCommand, action);
+  AddCommand(app, "bench", "Times a model, on seeded inputs unless fed", BenchCommand, action);
+  AddCommand(app, "inspect", "Lists a model's inputs, outputs and ops", InspectCommand, action);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kDone : kWrongUsage;
+  }
+
+  const absl::Status status = Perform(action);
+  if (status.ok()) return kDone;
+  absl::FPrintF(stderr, "%s: %s\n", absl::IsInternal(status) ? "internal error" : "error",
+                status.message());
+  return kFailed;
+}
+
+}  // namespace
+}  // namespace graphwright
+
+int main(int argc, char** argv) { return graphwright::Main(argc, argv); }

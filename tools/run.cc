@@ -1,0 +1,48 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "absl/strings/str_format.h"
+#include "graphwright/arrays.h"
+#include "support/status.h"
+#include "tools/commands.h"
+#include "tools/load.h"
+
+namespace graphwright {
+namespace {
+
+// The range of a tensor's numbers, and the flat index of the largest: a classifier's answer.
+std::string Statistics(const Tensor& tensor) {
+  if (!IsReal(tensor.dtype()) || tensor.num_elements() < 2) return "";
+  int64_t argmax = -1;
+  int64_t nans = 0;
+  double least = std::numeric_limits<double>::infinity();
+  double sum = 0;
+  for (int64_t i = 0; i < tensor.num_elements(); ++i) {
+    const double value = tensor.DoubleAt(i);
+    nans += std::isnan(value);
+    if (std::isnan(value)) continue;
+    if (argmax < 0 || value > tensor.DoubleAt(argmax)) argmax = i;
+    least = std::min(least, value);
+    sum += value;
+  }
+  if (argmax < 0) return "  all NaN\n";
+  return absl::StrFormat("  min %g, mean %g, max %g at index %d%s\n", least,
+                         sum / (tensor.num_elements() - nans), tensor.DoubleAt(argmax), argmax,
+                         nans > 0 ? absl::StrCat(", ", nans, " NaN") : "");
+}
+
+}  // namespace
+
+absl::Status RunCommand(const RunFlags& flags) {
+  ASSIGN_OR_RETURN(const NamedTensors feeds, LoadFeeds(flags.model));
+  ASSIGN_OR_RETURN(const Runner runner, LoadRunner(flags.model, flags.execution, feeds));
+  ASSIGN_OR_RETURN(const NamedTensors outputs, runner.Run(feeds));
+  if (!flags.output.empty()) return SaveNpz(flags.output, outputs);
+  for (const auto& [name, tensor] : outputs) {
+    absl::PrintF("%s: %s\n%s", name, tensor.ToString(), Statistics(tensor));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace graphwright
