@@ -42,9 +42,23 @@ absl::StatusOr<Tensors> Apply(const OpDef& op, const AttrMap& attrs, std::span<c
   ASSIGN_OR_RETURN(const std::vector<Type> results, InferTypes(op, attrs, operands));
   if (op.kernel == nullptr) return EvaluateExpansion(op, attrs, inputs);
 
-  Tensors dense;
-  for (const Tensor& input : inputs) {
-    ASSIGN_OR_RETURN(dense.emplace_back(), input.Dense());
+  for (const Type& result : results) {
+    if (result.shape.is_static()) RETURN_IF_ERROR(CountElements(result.shape.sizes()).status());
+  }
+  if (op.Has(kElementwise) && std::ranges::any_of(inputs, &Tensor::is_splat) &&
+      std::ranges::all_of(inputs, [](const Tensor& input) { return input.num_stored() == 1; })) {
+    Tensors scalars;
+    for (const Tensor& input : inputs) scalars.push_back(input.Splat({}));
+    ASSIGN_OR_RETURN(const Tensors scalar_results, Apply(op, attrs, scalars, state));
+    return Tensors{scalar_results[0].Splat(results[0].shape.sizes())};
+  }
+
+  Tensors dense(inputs.begin(), inputs.end());
+  // These two kinds never look at the elements, so a splat stays a splat.
+  if (!op.Has(kForwards) && !op.Has(kReshapes)) {
+    for (Tensor& input : dense) {
+      ASSIGN_OR_RETURN(input, input.Dense());
+    }
   }
   return op.kernel({op, attrs, dense, results, state});
 }

@@ -1,0 +1,43 @@
+// Each of these fills the registry with the ops of one source file.
+#pragma once
+
+#include "ir/op_registry.h"
+
+namespace graphwright {
+
+void DefineUnaryOps(OpRegistry& ops);
+void DefineArithmeticOps(OpRegistry& ops);
+void DefineLogicOps(OpRegistry& ops);
+void DefineReductionOps(OpRegistry& ops);
+void DefineOrderOps(OpRegistry& ops);
+void DefineSegmentOps(OpRegistry& ops);
+void DefineMatMulOps(OpRegistry& ops);
+void DefineEinsumOps(OpRegistry& ops);
+void DefineFourierOps(OpRegistry& ops);
+
+void DefineIdentityOps(OpRegistry& ops);
+void DefineShapeOps(OpRegistry& ops);
+void DefineSliceOps(OpRegistry& ops);
+void DefineConcatOps(OpRegistry& ops);
+void DefinePermuteOps(OpRegistry& ops);
+void DefinePadOps(OpRegistry& ops);
+void DefineBlockOps(OpRegistry& ops);
+void DefineGatherOps(OpRegistry& ops);
+void DefineScatterOps(OpRegistry& ops);
+void DefineSearchOps(OpRegistry& ops);
+void DefineDiagonalOps(OpRegistry& ops);
+
+void DefineConvolutionOps(OpRegistry& ops);
+void DefinePoolingOps(OpRegistry& ops);
+void DefineNormalizationOps(OpRegistry& ops);
+void DefineQuantizationOps(OpRegistry& ops);
+void DefineCompositeOps(OpRegistry& ops);
+void DefineFusedOps(OpRegistry& ops);
+
+void DefineResizeOps(OpRegistry& ops);
+void DefineSuppressionOps(OpRegistry& ops);
+
+void DefineRandomOps(OpRegistry& ops);
+void DefineDebugOps(OpRegistry& ops);
+
+}  // namespace graphwright

@@ -1,0 +1,24 @@
+// Index data, which inference cannot check.
+#pragma once
+
+#include "ir/op_def.h"
+
+namespace graphwright {
+
+absl::Status CheckIndex(int64_t index, int64_t size);
+
+// The shape of the slices of `whole` that the index tuples along the last axis of an input select.
+absl::StatusOr<Shape> ShapeOfSlices(const Inference& in, const Shape& whole, int indices_input);
+
+struct Slices {
+  // Stands for a tuple out of range, if the op's `bad_indices_policy` is to ignore those.
+  static constexpr int64_t kIgnored = -1;
+
+  Ints offsets;
+  int64_t length;
+};
+
+// Where those slices lie in a tensor of `sizes`.
+absl::StatusOr<Slices> LocateSlices(const KernelCall& call, const Ints& sizes, int indices_input);
+
+}  // namespace graphwright

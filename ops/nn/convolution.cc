@@ -1,0 +1,170 @@
+// Convolutions and their transposes. A depthwise one is a grouped one with a channel per group.
+#include "ops/nn/convolution.h"
+
+#include "ops/families.h"
+#include "ops/kit/inference.h"
+#include "ops/kit/matrix.h"
+#include "ops/kit/view.h"
+#include "ops/nn/sliding.h"
+
+namespace graphwright {
+namespace {
+
+using ConvolutionTypes = Types<float, double, int64_t>;
+
+bool IsDepthwise(const OpDef& op) { return op.name.find("Depthwise") != std::string_view::npos; }
+
+absl::StatusOr<Dim> OutputChannels(const Inference& in, Dim channels) {
+  const Shape& filter = in.shape(1);
+  if (IsDepthwise(in.op())) {
+    ASSIGN_OR_RETURN(channels,
+                     Merge(channels, filter.dim(-2), "the channels of the input and the filter"));
+    return channels * filter.dim(-1);
+  }
+  if (!channels.is_number() || !filter.dim(-2).is_number()) return filter.dim(-1);
+  const Dim groups = ExactQuotient(channels, filter.dim(-2));
+  if (groups.is_unknown() || groups == 0 ||
+      (filter.dim(-1).is_number() && filter.dim(-1).number() % groups.number() != 0)) {
+    return Invalid("a filter of shape ", filter, " does not suit ", channels, " input channels");
+  }
+  return filter.dim(-1);
+}
+
+absl::Status InferTransposedConvolution(Inference& in) {
+  ASSIGN_OR_RETURN(const Window window, WindowOf(in));
+  ASSIGN_OR_RETURN(const Shape result, TransposedResultShape(in));
+  ASSIGN_OR_RETURN(const Dim channels, OutputChannels(in, ChannelsOf(result, window)));
+  RETURN_IF_ERROR(CheckShape(in, 2, OutputShape(window, result.dim(0), channels)));
+  Dims dims = result.dims();
+  dims[0] = Refine(dims[0], in.shape(2).dim(0));
+  in.set_shape(Shape(std::move(dims)));
+  return absl::OkStatus();
+}
+
+// The sizes of a channels-last convolution, as seen in the forward direction.
+struct Sizes {
+  int64_t positions;  // Of the output, over the whole batch.
+  int64_t inputs, outputs;
+  int64_t group_inputs, group_outputs, groups;
+  int64_t patch;  // The inputs of one group under one window.
+  int64_t block;  // How many patches to multiply at a time.
+
+  Sizes(const KernelCall& call, const SlidingWindow& window, const Ints& input, const Ints& output)
+      : positions(output[0] * window.num_outputs()),
+        inputs(input.back()),
+        outputs(output.back()),
+        group_inputs(IsDepthwise(call.op) ? 1 : call.inputs[1].size(-2)),
+        group_outputs(outputs / (inputs / group_inputs)),
+        groups(inputs / group_inputs),
+        patch(window.num_taps() * group_inputs),
+        block(std::clamp<int64_t>((1 << 20) / patch, 1, std::max<int64_t>(positions, 1))) {}
+};
+
+// With one input per group, the matrices would be too thin to pay.
+template <typename T>
+void ConvolveDirectly(const SlidingWindow& window, const Sizes& n, const T* x, const T* filter,
+                      T* y) {
+  for (int64_t position = 0; position < n.positions; ++position, y += n.outputs) {
+    window.ForEachTap(position, [&](int64_t tap, int64_t cell) {
+      const T *in = x + cell * n.inputs, *weights = filter + tap * n.outputs;
+      for (int64_t m = 0; m < n.group_outputs; ++m) {
+        for (int64_t c = 0, o = m; c < n.inputs; ++c, o += n.group_outputs)
+          y[o] += in[c] * weights[o];
+      }
+    });
+  }
+}
+
+template <typename T>
+void ConvolvePatches(const SlidingWindow& window, const Sizes& n, const T* x, const T* filter,
+                     T* y) {
+  std::vector<T> patches;
+  for (int64_t first = 0; first < n.positions; first += n.block) {
+    const int64_t rows = std::min(n.block, n.positions - first);
+    patches.assign(rows * n.patch, 0);
+    for (int64_t group = 0; group < n.groups; ++group) {
+      for (int64_t row = 0; row < rows; ++row) {
+        window.ForEachTap(first + row, [&](int64_t tap, int64_t cell) {
+          std::copy_n(x + cell * n.inputs + group * n.group_inputs, n.group_inputs,
+                      &patches[row * n.patch + tap * n.group_inputs]);
+        });
+      }
+      const int64_t column = group * n.group_outputs;
+      Multiply(Matrix<const T>{patches.data(), rows, n.patch},
+               Matrix<const T>{filter + column, n.patch, n.group_outputs, n.outputs},
+               Matrix<T>{y + first * n.outputs + column, rows, n.group_outputs, n.outputs});
+    }
+  }
+}
+
+// Spreads each element of `y` over the cells that it would be computed from. `filter` has its
+// output axis first.
+template <typename T>
+void SpreadPatches(const SlidingWindow& window, const Sizes& n, const T* y, const T* filter, T* x) {
+  std::vector<T> patches(n.block * n.patch);
+  for (int64_t first = 0; first < n.positions; first += n.block) {
+    const int64_t rows = std::min(n.block, n.positions - first);
+    for (int64_t group = 0; group < n.groups; ++group) {
+      const int64_t column = group * n.group_outputs;
+      Multiply(Matrix<const T>{y + first * n.outputs + column, rows, n.group_outputs, n.outputs},
+               Matrix<const T>{filter + column * n.patch, n.group_outputs, n.patch},
+               Matrix<T>{patches.data(), rows, n.patch});
+      for (int64_t row = 0; row < rows; ++row) {
+        window.ForEachTap(first + row, [&](int64_t tap, int64_t cell) {
+          const T* from = &patches[row * n.patch + tap * n.group_inputs];
+          T* to = x + cell * n.inputs + group * n.group_inputs;
+          for (int64_t c = 0; c < n.group_inputs; ++c) to[c] += from[c];
+        });
+      }
+    }
+  }
+}
+
+KernelResult Convolution(const KernelCall& given) {
+  const SlidingWindow window(given);
+  return window.InChannelsLast(given, 0, [&](const KernelCall& call) {
+    return Compute<ConvolutionTypes>(call, [&]<typename T>(Arrays<T> arrays) {
+      const Sizes sizes(call, window, call.inputs[0].sizes(), ResultSizes(call));
+      const bool direct = sizes.group_inputs == 1 && sizes.groups > 1;
+      (direct ? ConvolveDirectly<T> : ConvolvePatches<T>)(window, sizes, arrays.in(0), arrays.in(1),
+                                                          arrays.out());
+    });
+  });
+}
+
+KernelResult TransposedConvolution(const KernelCall& given) {
+  const SlidingWindow window(given);
+  return window.InChannelsLast(given, 2, [&](const KernelCall& call) -> KernelResult {
+    const Tensor &filter = call.inputs[1], &y = call.inputs[2];
+    const int64_t patch = window.num_taps() * (IsDepthwise(call.op) ? 1 : filter.size(-2));
+    ASSIGN_OR_RETURN(const Tensor outputs_first,
+                     Transposed(filter.Reshaped({patch, y.size(-1)}), {1, 0}));
+    const Tensors operands = {y, outputs_first};
+    return Compute<ConvolutionTypes>(WithInputs(call, operands), [&]<typename T>(Arrays<T> arrays) {
+      const Sizes sizes(call, window, ResultSizes(call), y.sizes());
+      SpreadPatches(window, sizes, arrays.in(0), arrays.in(1), arrays.out());
+    });
+  });
+}
+
+}  // namespace
+
+absl::Status InferConvolution(Inference& in) {
+  ASSIGN_OR_RETURN(const Window window, WindowOf(in));
+  ASSIGN_OR_RETURN(const Dim channels, OutputChannels(in, ChannelsOf(in.shape(0), window)));
+  in.set_shape(OutputShape(window, in.shape(0).dim(0), channels));
+  return absl::OkStatus();
+}
+
+void DefineConvolutionOps(OpRegistry& ops) {
+  for (const char* name : {"Conv2D", "Conv3D", "DepthwiseConv2dNative"}) {
+    ops.Define({.name = name, .infer = InferConvolution, .kernel = Convolution});
+  }
+  for (const char* name :
+       {"Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput"}) {
+    ops.Define(
+        {.name = name, .infer = InferTransposedConvolution, .kernel = TransposedConvolution});
+  }
+}
+
+}  // namespace graphwright
