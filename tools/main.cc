@@ -159,7 +159,7 @@ absl::Status Perform(const Action& action) {
 
 int Main(int argc, char** argv) {
   CLI::App app("Imports, rewrites, exports and runs TensorFlow models.", "graphwright");
-  app.require_subcommand(1);
+  app.require_subcommand(0, 1);  // Otherwise a misspelt command is reported as a missing one.
   Action action;
   AddCommand(app, "optimize", "Rewrites a model and saves it as a GraphDef", OptimizeCommand,
              action);
@@ -170,6 +170,10 @@ int Main(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? kDone : kWrongUsage;
+  }
+  if (!action) {
+    absl::FPrintF(stderr, "%s", app.help());
+    return kWrongUsage;
   }
 
   const absl::Status status = Perform(action);
