@@ -12,7 +12,6 @@
 
 import json
 import os
-import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -25,13 +24,10 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from tests.cli.command_line import graphwright
 from tests.tensorflow.engines import ENGINES, Engine, TensorFlowError
 
 GraphDef = tf.compat.v1.GraphDef
-
-# Under Bazel a test starts in its runfiles; plain pytest starts in the checkout.
-TOOL = Path("tools/graphwright" if "TEST_SRCDIR" in os.environ else "bazel-bin/tools/graphwright")
-TOOL = TOOL.absolute()
 
 BACKENDS = {
     "interpreter": ["--no-optimize", "--backend", "interpreter"],
@@ -82,15 +78,6 @@ def assert_close(got: np.ndarray, want: np.ndarray, what: str, tolerance: float 
     finite = np.abs(want[np.isfinite(want)])
     mean = (finite / max(finite.size, 1)).sum()
     np.testing.assert_allclose(got, want, tolerance, tolerance * mean, err_msg=what)
-
-
-def graphwright(*words: object, status: int = 0, **options) -> subprocess.CompletedProcess[str]:
-    """Runs the command line, which must exit with `status`."""
-    done = subprocess.run(
-        [TOOL, *map(str, words)], capture_output=True, text=True, errors="replace", **options
-    )
-    assert done.returncode == status, f"{words[:1]} exited with {done.returncode}: {done.stderr}"
-    return done
 
 
 @dataclass
