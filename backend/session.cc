@@ -1,6 +1,7 @@
 #include "backend/session.h"
 
 #include "backend/interpreter/interpreter.h"
+#include "backend/jit/jit_session.h"
 #include "ops/evaluate.h"
 #include "support/status.h"
 
@@ -8,9 +9,13 @@ namespace graphwright {
 
 absl::StatusOr<std::unique_ptr<Session>> Session::Create(Graph graph,
                                                          const BackendOptions& options) {
-  if (options.threads < 0) return Invalid("--threads must not be negative");
+  constexpr int kMostThreads = 1024;
+  if (options.threads < 0 || options.threads > kMostThreads) {
+    return Invalid("--threads must be between 0 and ", kMostThreads, ", not ", options.threads);
+  }
   RETURN_IF_ERROR(CheckRunnable(graph));
-  return NewInterpreterSession(std::move(graph));
+  if (options.backend == Backend::kInterpreter) return NewInterpreterSession(std::move(graph));
+  return NewJitSession(std::move(graph), options);
 }
 
 }  // namespace graphwright

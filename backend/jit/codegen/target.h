@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "backend/jit/codegen/program.h"
+
+namespace graphwright::jit {
+
+// The CPU that code is generated for.
+struct Target {
+  std::string cpu;
+  std::string features;  // In LLVM's form: "+avx2,-avx512f".
+  VectorUnit unit;
+
+  // The host if `cpu` is empty. Fails if LLVM does not know it or the host cannot run its code.
+  static absl::StatusOr<Target> Select(std::string_view cpu);
+};
+
+}  // namespace graphwright::jit

@@ -1,0 +1,99 @@
+// Pools, reductions and normalizations.
+#include <limits>
+
+#include "backend/jit/emitters.h"
+#include "backend/jit/kernels/reduction.h"
+#include "backend/jit/kernels/stencil.h"
+
+namespace graphwright::jit {
+namespace {
+
+template <Reducer (*kReducer)()>
+void EmitPool(const KernelSite& site) {
+  const View images = site.Input(0);
+  const ImageWindow window = WindowOver(site.node, images.layout);
+  site.Finish(GeneratePool(site.plan.unit(), window, kReducer(), site.output), {images.address},
+              site.output.layout.size() * window.y.taps * window.x.taps);
+}
+
+// As in TensorFlow, a pool's maximum is never below the lowest finite value.
+Reducer FiniteMax() { return {Reducer::Max().combine, std::numeric_limits<float>::lowest()}; }
+
+// Into how many parts to cut the outermost reduced axis, so that threads can each take the rows
+// that they have just written. Needless if there are results enough to share out.
+int64_t PartsOf(const Reduction& reduction) {
+  constexpr int64_t kElementsWorthSharing = 32 << 10;
+  constexpr int64_t kMostParts = 8;
+  const Layout kept = reduction.kept.Merged();
+  const Layout reduced = reduction.reduced.Merged();
+  if (kept.size() * reduced.size() < kElementsWorthSharing || reduced.size() < 4 * kMostParts)
+    return 1;
+  if (kept.rank() > 1 || !kept.has_contiguous_rows()) return 1;
+  int64_t parts = kMostParts;
+  while (reduced.axes[0].size % parts != 0) --parts;
+  return parts;
+}
+
+template <Reducer (*kReducer)()>
+void EmitReduction(const KernelSite& site) {
+  const View input = site.Input(0);
+  std::vector<bool> is_reduced(input.layout.rank());
+  for (int64_t axis : site.node.input(1).constant()->ToInts()) {
+    is_reduced[AxisOf(axis, site.node.input(0))] = true;
+  }
+  Reduction reduction{.reducer = kReducer()};
+  for (int axis = 0; axis < input.layout.rank(); ++axis) {
+    (is_reduced[axis] ? reduction.reduced : reduction.kept).axes.push_back(input.layout.axes[axis]);
+  }
+
+  Address source = input.address;
+  if (const int64_t parts = PartsOf(reduction); parts > 1) {
+    Reduction first{reduction.kept, reduction.reduced.Merged(), reduction.reducer};
+    Axis& cut = first.reduced.axes[0];
+    cut.size /= parts;
+    first.kept.axes.insert(first.kept.axes.begin(), {parts, cut.size * cut.stride});
+    const View partials = site.plan.NewArray({parts, reduction.kept.size()});
+    site.plan.Launch(GenerateReduction(site.plan.unit(), first, {partials.layout}),
+                     {partials.address, source});
+    source = partials.address;
+    reduction.kept = partials.layout.Axes(1, 2);
+    reduction.reduced = partials.layout.Axes(0, 1);
+  }
+  site.Finish(GenerateReduction(site.plan.unit(), reduction, site.output), {source},
+              input.layout.size());
+}
+
+bool ReducesAnArray(const Node& node) { return node.input(0).shape().rank() > 0; }
+
+void EmitSoftmax(const KernelSite& site) {
+  const View input = site.Input(0);
+  site.Finish(GenerateSoftmax(site.plan.unit(), input.layout, site.output), {input.address},
+              4 * input.layout.size());
+}
+
+void EmitLayerNorm(const KernelSite& site) {
+  const View input = site.Input(0);
+  const auto epsilon = static_cast<float>(site.node.attr("epsilon").AsFloat());
+  site.Finish(GenerateLayerNorm(site.plan.unit(), input.layout, epsilon, site.output),
+              {input.address, site.Input(1).address, site.Input(2).address},
+              8 * input.layout.size());
+}
+
+}  // namespace
+
+std::span<const Emitter> ReductionEmitters() {
+  static const Emitter kEmitters[] = {
+      {"MaxPool", KernelEmitter{EmitPool<FiniteMax>}, IsChannelsLast},
+      {"MaxPoolV2", KernelEmitter{EmitPool<FiniteMax>}, IsChannelsLast},
+      {"AvgPool", KernelEmitter{EmitPool<Reducer::Mean>}, IsChannelsLast},
+      {"Sum", KernelEmitter{EmitReduction<Reducer::Sum>}, ReducesAnArray},
+      {"Mean", KernelEmitter{EmitReduction<Reducer::Mean>}, ReducesAnArray},
+      {"Max", KernelEmitter{EmitReduction<Reducer::Max>}, ReducesAnArray},
+      {"Min", KernelEmitter{EmitReduction<Reducer::Min>}, ReducesAnArray},
+      {"Softmax", KernelEmitter{EmitSoftmax}},
+      {"LayerNorm", KernelEmitter{EmitLayerNorm}},
+  };
+  return kEmitters;
+}
+
+}  // namespace graphwright::jit

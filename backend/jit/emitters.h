@@ -1,0 +1,82 @@
+// How each op becomes generated code. Emitters see static shapes and no empty tensor, and their
+// data is float32.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "backend/jit/plan_builder.h"
+#include "ir/node.h"
+
+namespace graphwright::jit {
+
+// A term of the formula of whichever kernel takes the node in.
+struct ElementwiseEmitter {
+  Vec (*function)(const Node& node, std::span<const Vec> inputs);
+  int instructions = 1;
+};
+
+// A node that is becoming a kernel, with the elementwise nodes after it already in `output`.
+struct KernelSite {
+  const Node& node;
+  PlanBuilder& plan;
+  Output output;
+  std::vector<Address> output_arguments;
+
+  View Input(int index) const { return plan.ViewOf(node.input(index)); }
+  // Launches the kernel that writes `output`.
+  void Finish(Kernel kernel, const std::vector<Address>& inputs, int64_t flops) const;
+};
+
+// A kernel of its own.
+struct KernelEmitter {
+  void (*emit)(const KernelSite& site);
+};
+
+// Results that are found within one input. They are copied only for a reader that needs it.
+struct SelectionEmitter {
+  View (*select)(const Node& node, int port, const View& input);
+  int input = 0;
+};
+
+// A result that is pieced together from inputs. Where they can, their producers write in place.
+struct AssemblyEmitter {
+  // Where each input goes; nothing for those that are not pieces.
+  std::vector<std::optional<View>> (*pieces)(const Node& node, const View& result);
+  // Writes what no piece covers.
+  void (*fill)(const Node& node, const View& result, PlanBuilder& plan) = nullptr;
+};
+
+struct Emitter {
+  std::string_view op;
+  std::variant<ElementwiseEmitter, KernelEmitter, SelectionEmitter, AssemblyEmitter> form;
+  bool (*accepts)(const Node& node) = nullptr;  // Null if it takes every form of the op.
+};
+
+// Whether the node has the shapes and dtypes that all emitters need.
+bool HasFloatData(const Node& node);
+
+// Null if the node needs its reference kernel.
+const Emitter* EmitterOf(const Node& node);
+
+template <typename Form>
+const Form* EmitterOf(const Node& node) {
+  const Emitter* emitter = EmitterOf(node);
+  return emitter ? std::get_if<Form>(&emitter->form) : nullptr;
+}
+
+// The table, by family.
+std::span<const Emitter> ElementwiseEmitters();
+std::span<const Emitter> ContractionEmitters();
+std::span<const Emitter> ReductionEmitters();
+std::span<const Emitter> MovementEmitters();
+
+// Shared by the families.
+int AxisOf(int64_t axis, Value value);  // Resolves a negative one.
+bool IsChannelsLast(const Node& node);
+bool IsFiniteConstant(Value value);
+bool ReadsPadding(const Node& node);
+ImageWindow WindowOver(const Node& node, const Layout& images);
+
+}  // namespace graphwright::jit

@@ -1,0 +1,200 @@
+#include "backend/jit/kernels/contraction.h"
+
+#include <algorithm>
+
+namespace graphwright::jit {
+namespace {
+
+// A longer formula is written once, in a loop over the tile's rows, and not once per register.
+constexpr int kLongestUnrolledFormula = 8;
+
+class ContractionGenerator {
+ public:
+  ContractionGenerator(const Contraction& contraction, const Tiling& tiling, const Output& output)
+      : problem_(contraction),
+        tiling_(tiling),
+        output_(output),
+        rows_(contraction.rows.size()),
+        tiles_(CeilDiv(rows_, tiling.rows)),
+        blocks_(CeilDiv(tiles_, tiling.tiles_per_block)),
+        panels_(CeilDiv(contraction.columns, tiling.panel_width)) {}
+
+  // A task is a tile. From the outermost: products, blocks, panels, and the tiles of a block.
+  Kernel Generate(VectorUnit unit) const {
+    const int64_t products = problem_.product_inputs.size();
+    const auto compute_tile = [&](Int task) {
+      const Int place_in_block = task % tiling_.tiles_per_block;
+      const Int pass = task / tiling_.tiles_per_block;
+      const Int index = pass / panels_ % blocks_ * tiling_.tiles_per_block + place_in_block;
+      const Int product = products == 1 ? 0 : pass / (panels_ * blocks_);
+      If(index < tiles_, [&] {
+        InBlock(pass % panels_, problem_.columns, tiling_.panel_width, [&](Int column, int width) {
+          // The last tile moves up to be whole, and keeps only the rows that are new.
+          const Int new_row = index * tiling_.rows;
+          const Int row = overlap() == 0 ? new_row : Min(new_row, rows_ - tiling_.rows);
+          const Tile tile{product, place_in_block, row, new_row, column, VectorLengths(width)};
+          Write(tile, Sum(tile));
+        });
+      });
+    };
+    const int64_t vectors = products * rows_ * CeilDiv(problem_.columns, unit.lanes);
+    return {
+        Record(unit, compute_tile), products * blocks_ * panels_ * tiling_.tiles_per_block,
+        vectors * (problem_.terms() + output_.formula.instructions()) * (rows_ == 1 ? 4 : 1) / 2};
+  }
+
+ private:
+  struct Tile {
+    Int product;
+    Int place_in_block;
+    Int row;
+    Int first_new_row;
+    Int column;
+    std::vector<int> lanes;  // Of each vector.
+
+    int vectors() const { return static_cast<int>(lanes.size()); }
+  };
+  using Sums = std::vector<Var>;  // Row-major.
+
+  int64_t overlap() const { return tiles_ * tiling_.rows - rows_; }
+
+  Sums Sum(const Tile& tile) const {
+    Sums sums = Accumulators(tiling_.rows * tile.vectors(), 0);
+    const Ptr input = output_.KernelInput(0) + problem_.product_inputs.OffsetOf(tile.product);
+    std::vector<Ptr> origins;
+    for (int r = 0; r < tiling_.rows; ++r)
+      origins.push_back(input + problem_.rows.OffsetOf(tile.row + r));
+    if (problem_.padded) {
+      AddTapsInside(tile, origins, sums);
+      return sums;
+    }
+    For(0, problem_.taps.size(), [&](Int tap) {
+      const Int offset = problem_.taps.OffsetOf(tap);
+      AddTap(tile, tap, origins, offset, sums);
+    });
+    return sums;
+  }
+
+  // A row reads zeros in place of the padding. A line of taps that all rows miss is skipped.
+  void AddTapsInside(const Tile& tile, const std::vector<Ptr>& origins, Sums& sums) const {
+    const Slide& y = problem_.padded->y;
+    const Slide& x = problem_.padded->x;
+    const auto y_inside = [&](int r, Int tap) {
+      return InRange(y.InputAt((tile.row + r) / x.outputs % y.outputs, tap), y.input.size);
+    };
+    const auto x_inside = [&](int r, Int tap) {
+      return InRange(x.InputAt((tile.row + r) % x.outputs, tap), x.input.size);
+    };
+    For(0, y.taps, [&](Int y_tap) {
+      Bool any_inside = y_inside(0, y_tap);
+      for (int r = 1; r < tiling_.rows; ++r) any_inside = any_inside | y_inside(r, y_tap);
+      If(any_inside, [&] {
+        For(0, x.taps, [&](Int x_tap) {
+          const Int offset =
+              y.InputAt(0, y_tap) * y.input.stride + x.InputAt(0, x_tap) * x.input.stride;
+          std::vector<Ptr> inputs;
+          for (int r = 0; r < tiling_.rows; ++r) {
+            const Bool inside = y_inside(r, y_tap) & x_inside(r, x_tap);
+            inputs.push_back(Select(inside, origins[r] + offset, output_.KernelInput(2)));
+          }
+          AddTap(tile, y_tap * x.taps + x_tap, inputs, 0, sums);
+        });
+      });
+    });
+  }
+
+  // The inner loop.
+  void AddTap(const Tile& tile, Int tap, const std::vector<Ptr>& inputs, Int offset,
+              Sums& sums) const {
+    const bool packed = !problem_.weight_stride;
+    const int64_t weight_stride = problem_.weight_stride.value_or(tile.vectors() * Lanes());
+    const Ptr panel = output_.KernelInput(1) + problem_.product_weights.OffsetOf(tile.product) +
+                      tile.column * (packed ? problem_.terms() : 1);
+    For(0, problem_.depth, [&](Int k) {
+      const Int term = tap * problem_.depth + k;
+      if (packed) PrefetchNextPanel(tile, panel + problem_.terms() * weight_stride, term);
+      std::vector<Vec> weights;
+      for (int v = 0; v < tile.vectors(); ++v) {
+        weights.push_back(
+            Load(panel + term * weight_stride + v * Lanes(), packed ? Lanes() : tile.lanes[v]));
+      }
+      for (int r = 0; r < tiling_.rows; ++r) {
+        const Vec input = LoadSplat(inputs[r] + (offset + k));
+        for (int v = 0; v < tile.vectors(); ++v) {
+          Var& sum = sums[r * tile.vectors() + v];
+          sum.Set(MultiplyAdd(input, weights[v], sum));
+        }
+      }
+    });
+  }
+
+  // Each tile of a block fetches its share, so that memory works while the core computes.
+  void PrefetchNextPanel(const Tile& tile, Ptr next_panel, Int term) const {
+    constexpr int64_t kFloatsPerCacheLine = 16;
+    if (tiling_.tiles_per_block == 1) return;
+    const int64_t pace =
+        std::min(CeilDiv(tiling_.panel_width, tiling_.tiles_per_block), kFloatsPerCacheLine);
+    Prefetch(next_panel + tile.place_in_block * (problem_.terms() * pace) + term * pace);
+  }
+
+  void Write(const Tile& tile, const Sums& sums) const {
+    const Int product_row = problem_.side_by_side ? 0 : tile.product * rows_;
+    const Int column = tile.column + (problem_.side_by_side ? tile.product * problem_.columns : 0);
+    const auto write_row = [&](Int r, const std::function<Vec(int)>& sum) {
+      for (int v = 0; v < tile.vectors(); ++v) {
+        output_.Write(product_row + tile.row + r, column + v * Lanes(), tile.lanes[v], sum(v));
+      }
+    };
+
+    if (output_.formula.instructions() > kLongestUnrolledFormula) {
+      const Ptr saved = StackFloats(std::ssize(sums) * Lanes());
+      for (int i = 0; i < std::ssize(sums); ++i) Store(saved + i * Lanes(), sums[i], Lanes());
+      For(tile.first_new_row - tile.row, tiling_.rows, [&](Int r) {
+        write_row(r,
+                  [&](int v) { return Load(saved + (r * tile.vectors() + v) * Lanes(), Lanes()); });
+      });
+      return;
+    }
+    const auto write_rows = [&](int begin, int end) {
+      for (int r = begin; r < end; ++r) {
+        write_row(r, [&](int v) -> Vec { return sums[r * tile.vectors() + v]; });
+      }
+    };
+    if (overlap() > 0) If(tile.row == tile.first_new_row, [&] { write_rows(0, overlap()); });
+    write_rows(overlap(), tiling_.rows);
+  }
+
+  const Contraction& problem_;
+  const Tiling& tiling_;
+  const Output& output_;
+  const int64_t rows_;
+  const int64_t tiles_;
+  const int64_t blocks_;
+  const int64_t panels_;
+};
+
+}  // namespace
+
+Contraction Contraction::Convolution(const ImageWindow& window, int64_t depth, int64_t columns) {
+  const auto outputs = [](const Slide& s) { return Axis{s.outputs, s.step * s.input.stride}; };
+  const auto taps = [](const Slide& s) { return Axis{s.taps, s.dilation * s.input.stride}; };
+  Contraction contraction{.rows = {{window.batch, outputs(window.y), outputs(window.x)}},
+                          .taps = {{taps(window.y), taps(window.x)}},
+                          .depth = depth,
+                          .columns = columns};
+  if (window.y.reads_padding() || window.x.reads_padding()) {
+    contraction.padded = window;
+  } else if (taps(window.x).stride == depth) {
+    // The taps of a line follow each other in memory, so they are one long tap.
+    contraction.depth *= window.x.taps;
+    contraction.taps.axes.pop_back();
+  }
+  return contraction;
+}
+
+Kernel GenerateContraction(VectorUnit unit, const Contraction& contraction, const Tiling& tiling,
+                           const Output& output) {
+  return ContractionGenerator(contraction, tiling, output).Generate(unit);
+}
+
+}  // namespace graphwright::jit

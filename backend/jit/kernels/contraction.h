@@ -1,0 +1,58 @@
+// Convolutions and matrix products, which are one kernel:
+//
+//   result[row, column] = sum over tap and k of input[row, tap, k] * weights[tap, k, column]
+#pragma once
+
+#include <optional>
+
+#include "backend/jit/kernels/kernel.h"
+
+namespace graphwright::jit {
+
+struct Contraction {
+  // An input's offset is the sum of its row's, its tap's and k.
+  Layout rows;
+  Layout taps;
+  int64_t depth = 1;
+  int64_t columns = 1;
+  // Set if some taps fall in an image's padding, and so count for nothing.
+  std::optional<ImageWindow> padded;
+
+  // Where the operands of each of several independent products begin. Their results lie one below
+  // the other (a batch) or side by side (the groups of a convolution).
+  Layout product_inputs;
+  Layout product_weights;
+  bool side_by_side = false;
+
+  // The distance between the rows of weights that are not packed.
+  std::optional<int64_t> weight_stride;
+
+  static Contraction Convolution(const ImageWindow& window, int64_t depth, int64_t columns);
+
+  int64_t terms() const { return taps.size() * depth; }
+};
+
+// The part of the result that is summed in registers, and the order of those parts.
+struct Tiling {
+  int rows = 1;
+  int panel_width = 0;  // Columns; a multiple of the lanes.
+  // This many tiles pass over one panel of weights before any moves on to the next.
+  int64_t tiles_per_block = 1;
+};
+
+// The cheapest by a model of the core and its caches, with the given panel width if there is one.
+Tiling ChooseTiling(VectorUnit unit, const Contraction& contraction,
+                    std::optional<int> panel_width);
+
+// Packed weights are panels of `panel_width` columns, each row-major. The last is only as wide as
+// the remaining columns need in whole vectors.
+int64_t PackedSize(VectorUnit unit, int64_t terms, int64_t columns);
+// `matrix` has two axes, terms and columns; `packed` is zeroed.
+void PackWeights(VectorUnit unit, int panel_width, const Layout& matrix, const float* weights,
+                 float* packed);
+
+// Inputs: the input, the weights, and if `padded` is set, `depth` zeros.
+Kernel GenerateContraction(VectorUnit unit, const Contraction& contraction, const Tiling& tiling,
+                           const Output& output);
+
+}  // namespace graphwright::jit

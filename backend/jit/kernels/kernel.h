@@ -1,0 +1,65 @@
+// What all kernels have in common: they end in an elementwise formula and a strided store.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "backend/jit/codegen/code.h"
+#include "backend/jit/kernels/layout.h"
+
+namespace graphwright::jit {
+
+struct Kernel {
+  Program program;
+  int64_t tasks = 0;
+  int64_t cycles = 0;  // A rough total, to tell whether threads will pay.
+};
+
+// An elementwise function of a kernel's own value and of arrays in memory.
+struct Formula {
+  struct KernelValue {};
+  struct Operand {
+    int index;
+  };
+  struct Application {
+    std::function<Vec(std::span<const Vec>)> function;
+    std::vector<int> arguments;  // Earlier terms.
+    int instructions = 1;        // Roughly.
+  };
+  using Term = std::variant<KernelValue, Operand, float, Application>;
+
+  std::vector<Term> terms = {KernelValue()};  // The last one is the result.
+  std::vector<Layout> operands;               // Each has the sizes of the result.
+
+  int instructions() const;
+  // `lanes` elements of one row. The operands are the arguments from `first_argument` on.
+  Vec Evaluate(Int row, Int column, int lanes, Vec kernel_value, int first_argument) const;
+};
+
+// How a kernel's values reach memory. The arguments of every kernel are its result, the operands
+// of this formula, and then its own inputs.
+struct Output {
+  Layout layout;
+  Formula formula;
+
+  Ptr KernelInput(int index) const;
+  void Write(Int row, Int column, int lanes, Vec kernel_value) const;
+};
+
+// An associative way to combine values.
+struct Reducer {
+  Vec (*combine)(Vec, Vec);
+  float identity;
+  bool averages = false;  // The total is divided by the number of values.
+
+  static Reducer Sum();
+  static Reducer Mean();
+  static Reducer Max();
+  static Reducer Min();
+};
+
+std::vector<Var> Accumulators(size_t count, Vec initial);
+
+}  // namespace graphwright::jit

@@ -1,0 +1,146 @@
+#include "backend/jit/kernels/reduction.h"
+
+#include "backend/jit/codegen/vector_math.h"
+
+namespace graphwright::jit {
+namespace {
+
+using Vecs = std::vector<Vec>;
+
+// A longer running sum would lose the low bits of what is added to it.
+constexpr int64_t kLongestChain = 128;
+
+// Reduces `width` sequences side by side over [begin, end), which is at most `count` long.
+Vecs Reduce(const Reducer& reducer, size_t width, Int begin, Int end, int64_t count,
+            const std::function<Vecs(Int)>& terms) {
+  int64_t step = 1;
+  while (step * kLongestChain < count) step *= kLongestChain;
+  std::vector<Var> totals = Accumulators(width, reducer.identity);
+  For(begin, end, step, [&](Int i) {
+    const Vecs parts =
+        step == 1 ? terms(i) : Reduce(reducer, width, i, Min(i + step, end), step, terms);
+    for (size_t k = 0; k < width; ++k) totals[k].Set(reducer.combine(totals[k], parts[k]));
+  });
+  return {totals.begin(), totals.end()};
+}
+
+Vec Reduce(const Reducer& reducer, int64_t count, const std::function<Vec(Int)>& term) {
+  return Reduce(reducer, 1, 0, count, count, [&](Int i) { return Vecs{term(i)}; })[0];
+}
+
+// One row of an array.
+struct Row {
+  Ptr first;
+  Axis columns;
+
+  Vec At(Int column, int lanes) const {
+    return Load(first + column * columns.stride, lanes, columns.stride);
+  }
+
+  // Reduces `function` of the elements, and leaves the total in every lane.
+  Vec Total(const Reducer& reducer,
+            const std::function<Vec(Vec)>& function = std::identity()) const {
+    Vec total = Reduce(reducer, columns.size / Lanes(),
+                       [&](Int vector) { return function(At(vector * Lanes(), Lanes())); });
+    if (const int rest = columns.size % Lanes(); rest > 0) {
+      const Vec last = function(At(columns.size - rest, rest));
+      total = reducer.combine(total, Select(FirstLanes(rest), last, reducer.identity));
+    }
+    return AcrossLanes(total, reducer.combine);
+  }
+};
+
+Vec Finish(const Reduction& reduction, Vec total) {
+  return reduction.reducer.averages ? total / reduction.reduced.size() : total;
+}
+
+// Each lane reduces a column of its own.
+Kernel ReduceDownColumns(VectorUnit unit, const Reduction& reduction, const Output& output) {
+  const int64_t columns = output.layout.columns().size;
+  const int block = 4 * unit.lanes;
+  const int64_t blocks = CeilDiv(columns, block);
+  const int64_t count = reduction.reduced.size();
+  const auto reduce_block = [&](Int task) {
+    const Int row = task / blocks;
+    InBlock(task % blocks, columns, block, [&](Int column, int length) {
+      const Ptr first = output.KernelInput(0) + reduction.kept.OffsetOf(row * columns) + column;
+      const std::vector<int> lengths = VectorLengths(length);
+      const Vecs totals = Reduce(reduction.reducer, lengths.size(), 0, count, count, [&](Int i) {
+        Vecs vectors;
+        for (int v = 0; v < std::ssize(lengths); ++v) {
+          vectors.push_back(Load(first + reduction.reduced.OffsetOf(i) + v * Lanes(), lengths[v]));
+        }
+        return vectors;
+      });
+      for (int v = 0; v < std::ssize(lengths); ++v) {
+        output.Write(row, column + v * Lanes(), lengths[v], Finish(reduction, totals[v]));
+      }
+    });
+  };
+  return {Record(unit, reduce_block), output.layout.rows().size() * blocks};
+}
+
+// All lanes work on one result.
+Kernel ReduceAlongRows(VectorUnit unit, const Reduction& reduction, const Output& output) {
+  const Layout reduced = reduction.reduced.Merged();
+  const int64_t columns = output.layout.columns().size;
+  const auto reduce_element = [&](Int element) {
+    const Ptr first = output.KernelInput(0) + reduction.kept.OffsetOf(element);
+    const Vec total = Reduce(reduction.reducer, reduced.rows().size(), [&](Int row) {
+      return Row{first + reduced.rows().OffsetOf(row), reduced.columns()}.Total(reduction.reducer);
+    });
+    output.Write(element / columns, element % columns, 1, Finish(reduction, total));
+  };
+  return {Record(unit, reduce_element), output.layout.size()};
+}
+
+using ElementFunction = std::function<Vec(Vec element, Int column, int lanes)>;
+
+// Applies to each row the function that `prepare` derives from it.
+Kernel NormalizeRows(VectorUnit unit, const Layout& input, const Output& output,
+                     const std::function<ElementFunction(const Row&)>& prepare) {
+  const auto normalize_row = [&](Int index) {
+    const Row row{output.KernelInput(0) + input.rows().OffsetOf(index), input.columns()};
+    const ElementFunction normalize = prepare(row);
+    ForBlocks(row.columns.size, Lanes(), [&](Int column, int lanes) {
+      output.Write(index, column, lanes, normalize(row.At(column, lanes), column, lanes));
+    });
+  };
+  return {Record(unit, normalize_row), input.rows().size(), input.size() * 8 / unit.lanes};
+}
+
+}  // namespace
+
+Kernel GenerateReduction(VectorUnit unit, const Reduction& reduction, const Output& output) {
+  const int64_t columns = output.layout.columns().size;
+  const Axis innermost = reduction.kept.Merged().columns();
+  const bool columns_are_contiguous = columns > 1 && innermost.stride == 1;
+  Kernel kernel = columns_are_contiguous ? ReduceDownColumns(unit, reduction, output)
+                                         : ReduceAlongRows(unit, reduction, output);
+  kernel.cycles = reduction.kept.size() * reduction.reduced.size() * 2 / unit.lanes;
+  return kernel;
+}
+
+Kernel GenerateSoftmax(VectorUnit unit, const Layout& input, const Output& output) {
+  return NormalizeRows(unit, input, output, [](const Row& row) {
+    const Vec highest = row.Total(Reducer::Max());
+    const Vec scale = 1 / row.Total(Reducer::Sum(), [&](Vec x) { return Exp(x - highest); });
+    return [=](Vec x, Int, int) { return Exp(x - highest) * scale; };
+  });
+}
+
+Kernel GenerateLayerNorm(VectorUnit unit, const Layout& input, float epsilon,
+                         const Output& output) {
+  return NormalizeRows(unit, input, output, [&](const Row& row) {
+    const Vec count = static_cast<float>(row.columns.size);
+    const Vec mean = row.Total(Reducer::Sum()) / count;
+    const auto squared_deviation = [&](Vec x) { return (x - mean) * (x - mean); };
+    const Vec gain = 1 / Sqrt(row.Total(Reducer::Sum(), squared_deviation) / count + epsilon);
+    return [&output, mean, gain](Vec x, Int column, int lanes) {
+      const Vec scale = Load(output.KernelInput(1) + column, lanes);
+      return MultiplyAdd((x - mean) * gain, scale, Load(output.KernelInput(2) + column, lanes));
+    };
+  });
+}
+
+}  // namespace graphwright::jit

@@ -1,0 +1,108 @@
+#include "backend/jit/plan_builder.h"
+
+#include "backend/jit/kernels/map.h"
+#include "support/status.h"
+
+namespace graphwright::jit {
+namespace {
+
+using enum Buffer::Kind;
+
+// Less work than this is done before another core could join in.
+constexpr int64_t kCyclesWorthSharing = 4000;
+
+bool IsDense(const Layout& layout) {
+  const Layout merged = layout.Merged();
+  return merged.rank() <= 1 && merged.has_contiguous_rows();
+}
+
+}  // namespace
+
+View View::Slice(int axis, int64_t begin, int64_t size, int64_t step) const {
+  View slice = *this;
+  const int64_t stride = layout.axes[axis].stride;
+  slice.address.offset += begin * stride;
+  slice.layout.axes[axis] = {size, size > 1 ? stride * step : stride};
+  return slice;
+}
+
+View PlanBuilder::ViewOf(Value value) {
+  if (const Tensor* constant = value.constant(); constant && !IsBound(value)) {
+    Bind(value, {AddConstant(weights_.Plain(*constant)), Layout::Dense(constant->sizes())});
+  }
+  return views_.at(value);
+}
+
+TensorRef PlanBuilder::TensorOf(Value value) {
+  if (value.constant()) return {AddConstant(*value.constant()).buffer, value.shape()};
+  const int buffer = views_.at(value).address.buffer;
+  // A reference kernel may return its input, which then has to outlive the arena.
+  if (buffers_[buffer].kind == kArena) buffers_[buffer].kind = kResult;
+  return {buffer, value.shape()};
+}
+
+TensorRef PlanBuilder::Receive(Value value) {
+  const int buffer = AddBuffer({.kind = kGiven});
+  Bind(value,
+       {{buffer}, value.shape().is_static() ? Layout::Dense(value.shape().sizes()) : Layout()});
+  return {buffer, value.shape()};
+}
+
+View PlanBuilder::NewArray(const Ints& sizes) {
+  const absl::StatusOr<int64_t> floats = CountElements(sizes);
+  status_.Update(floats.status());
+  return {{AddBuffer({.kind = kArena, .floats = floats.value_or(0)})}, Layout::Dense(sizes)};
+}
+
+Address PlanBuilder::AddConstant(const absl::StatusOr<Tensor>& tensor) {
+  status_.Update(tensor.status());
+  return {AddBuffer({.kind = kConstant, .constant = tensor.value_or(Tensor())})};
+}
+
+bool PlanBuilder::FillsBuffer(const View& view) const {
+  return IsDense(view.layout) && view.layout.size() == buffers_[view.address.buffer].floats;
+}
+
+void PlanBuilder::BeginStep(KernelProfile description) {
+  steps_.push_back({std::move(description)});
+}
+
+void PlanBuilder::Launch(Kernel kernel, std::vector<Address> arguments) {
+  programs_.push_back(std::move(kernel.program));
+  step().launches.push_back({.arguments = std::move(arguments),
+                             .tasks = kernel.tasks,
+                             .parallel = kernel.cycles >= kCyclesWorthSharing});
+}
+
+void PlanBuilder::Copy(const View& to, const View& from) {
+  Launch(GenerateCopy(unit_, to.layout, from.layout), {to.address, from.address});
+}
+
+View PlanBuilder::Densify(const View& view) {
+  if (IsDense(view.layout)) return view;
+  Ints sizes;
+  for (Axis axis : view.layout.axes) sizes.push_back(axis.size);
+  View copy = NewArray(sizes);
+  Copy(copy, view);
+  return copy;
+}
+
+absl::StatusOr<Plan> PlanBuilder::Build(std::vector<TensorRef> inputs,
+                                        std::vector<TensorRef> outputs, Compiler& compiler,
+                                        ThreadPool& threads) && {
+  RETURN_IF_ERROR(status_);
+  ASSIGN_OR_RETURN(const std::vector<MachineCode> code, compiler.Compile(programs_, threads));
+  auto next_code = code.begin();
+  for (Step& step : steps_) {
+    for (jit::Launch& launch : step.launches) launch.code = *next_code++;
+  }
+  std::erase_if(steps_, [](const Step& step) { return step.launches.empty() && !step.reference; });
+  return Plan(std::move(buffers_), std::move(steps_), std::move(inputs), std::move(outputs));
+}
+
+int PlanBuilder::AddBuffer(Buffer buffer) {
+  buffers_.push_back(std::move(buffer));
+  return static_cast<int>(buffers_.size()) - 1;
+}
+
+}  // namespace graphwright::jit

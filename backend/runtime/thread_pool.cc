@@ -1,0 +1,120 @@
+#include "backend/runtime/thread_pool.h"
+
+#include <emmintrin.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+
+namespace graphwright::jit {
+namespace {
+
+constexpr int64_t kChunksPerThread = 32;
+// Longer than the gaps between the kernels of a run.
+constexpr std::chrono::microseconds kSpinTime(500);
+
+// Whether `condition` came true within the spin time.
+template <typename Condition>
+bool SpinUntil(const Condition& condition) {
+  constexpr int kSpinsPerClockRead = 64;
+  std::optional<std::chrono::steady_clock::time_point> start;
+  while (true) {
+    for (int spin = 0; spin < kSpinsPerClockRead; ++spin) {
+      if (condition()) return true;
+      _mm_pause();
+    }
+    const auto now = std::chrono::steady_clock::now();
+    if (!start) start = now;
+    if (now - *start > kSpinTime) return false;
+  }
+}
+
+}  // namespace
+
+int UsableCores() {
+  cpu_set_t allowed;
+  int64_t cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                      ? CPU_COUNT(&allowed)
+                      : std::thread::hardware_concurrency();
+  std::ifstream limit("/sys/fs/cgroup/cpu.max");  // "QUOTA PERIOD", or "max PERIOD".
+  if (int64_t quota = 0, period = 0; limit >> quota >> period && period > 0) {
+    cores = std::min(cores, (quota + period - 1) / period);
+  }
+  return static_cast<int>(std::max<int64_t>(cores, 1));
+}
+
+ThreadPool::ThreadPool(int size) : shares_(size) {
+  for (int thread = 1; thread < size; ++thread) {
+    workers_.emplace_back(&ThreadPool::Serve, this, thread);
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  ++epoch_;
+  epoch_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::Run(int64_t tasks, Job job) {
+  if (tasks <= 1 || size() == 1 || busy_.test_and_set(std::memory_order_acquire)) {
+    job(0, tasks);
+    return;
+  }
+  job_.emplace(job);
+  tasks_ = tasks;
+  chunks_ = std::min(tasks, kChunksPerThread * size());
+  unfinished_chunks_.store(chunks_, std::memory_order_relaxed);
+  const auto border = [&](int thread) { return static_cast<uint32_t>(chunks_ * thread / size()); };
+  for (int thread = 0; thread < size(); ++thread) {
+    shares_[thread].unclaimed.store({border(thread), border(thread + 1)},
+                                    std::memory_order_release);
+  }
+  ++epoch_;
+  if (sleepers_ > 0) epoch_.notify_all();
+
+  Work(0);
+  while (!SpinUntil([&] { return unfinished_chunks_ == 0; })) std::this_thread::yield();
+  busy_.clear(std::memory_order_release);
+}
+
+void ThreadPool::Serve(int thread) {
+  for (uint32_t epoch = AwaitJobAfter(0); !stopping_; epoch = AwaitJobAfter(epoch)) Work(thread);
+}
+
+uint32_t ThreadPool::AwaitJobAfter(uint32_t epoch) {
+  if (!SpinUntil([&] { return epoch_ != epoch; })) {
+    ++sleepers_;
+    epoch_.wait(epoch);
+    --sleepers_;
+  }
+  return epoch_;
+}
+
+void ThreadPool::Work(int thread) {
+  int64_t finished = 0;
+  for (int distance = 0; distance < size(); ++distance) {
+    while (const std::optional<Chunks> mine = Claim((thread + distance) % size(), distance == 0)) {
+      (*job_)(tasks_ * mine->first / chunks_, tasks_ * mine->end / chunks_);
+      finished += mine->end - mine->first;
+    }
+  }
+  if (finished > 0) unfinished_chunks_ -= finished;
+}
+
+// The owner takes from the front and the others from the back, each a part of what is left: few
+// claims at first, and small ones at the end, where they even out the finish.
+std::optional<ThreadPool::Chunks> ThreadPool::Claim(int owner, bool own) {
+  std::atomic<Chunks>& unclaimed = shares_[owner].unclaimed;
+  for (Chunks left = unclaimed; left.first < left.end;) {
+    const uint32_t count = (left.end - left.first + 2) / 3;
+    const uint32_t cut = own ? left.first + count : left.end - count;
+    const Chunks front{left.first, cut};
+    const Chunks back{cut, left.end};
+    if (unclaimed.compare_exchange_weak(left, own ? back : front)) return own ? front : back;
+  }
+  return std::nullopt;
+}
+
+}  // namespace graphwright::jit

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+namespace graphwright::jit {
+
+// The cores that this process may use, by its affinity and its cgroup's quota.
+int UsableCores();
+
+// Threads that outlive their jobs: they spin briefly for the next one and then sleep.
+class ThreadPool {
+ public:
+  using Job = absl::FunctionRef<void(int64_t first, int64_t end)>;
+
+  // The caller of Run counts as one of the `size` threads.
+  explicit ThreadPool(int size);
+  ~ThreadPool();
+
+  int size() const { return static_cast<int>(shares_.size()); }
+
+  // Calls `job` on ranges that cover [0, tasks). Thread i starts on part i of that range, so
+  // successive jobs find their data in the same core's cache; then it helps the others. No one
+  // waits for a thread that has not started. If the pool is busy, the caller does all the work.
+  void Run(int64_t tasks, Job job);
+
+ private:
+  static constexpr int kCacheLine = 64;
+
+  // The chunks of a thread's part that no one has claimed.
+  struct Chunks {
+    uint32_t first;
+    uint32_t end;
+  };
+  struct alignas(kCacheLine) Share {
+    std::atomic<Chunks> unclaimed;
+  };
+
+  void Serve(int thread);
+  uint32_t AwaitJobAfter(uint32_t epoch);
+  void Work(int thread);
+  std::optional<Chunks> Claim(int owner, bool own);
+
+  std::vector<Share> shares_;
+  std::vector<std::thread> workers_;
+  std::atomic<bool> stopping_ = false;
+  alignas(kCacheLine) std::atomic_flag busy_;
+
+  // The job may be read only while holding a chunk, since it cannot end before that is done.
+  alignas(kCacheLine) std::atomic<uint32_t> epoch_ = 0;
+  std::atomic<int> sleepers_ = 0;
+  std::optional<Job> job_;
+  int64_t tasks_ = 0;
+  int64_t chunks_ = 0;
+
+  alignas(kCacheLine) std::atomic<int64_t> unfinished_chunks_ = 0;
+};
+
+}  // namespace graphwright::jit

@@ -1,0 +1,145 @@
+// What the JIT does around its kernels: planning, reference kernels, threads and memory.
+#include <atomic>
+#include <thread>
+
+#include "backend/runtime/memory_plan.h"
+#include "backend/runtime/thread_pool.h"
+#include "backend/tests/model.h"
+
+namespace graphwright {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+
+class SessionTest : public testing::Test, public Model {
+ protected:
+  std::vector<std::string> Check() { return KernelsOf(Compare({.threads = 2})); }
+
+  // A dense layer on any number of rows, behind shape arithmetic.
+  void AddFlattenAndDense() {
+    const Value x = Input(Random({1, 4, 16}), {Dim(), 4, 16});
+    const Value batch = Op("Slice", {Op("Shape", {x}), IntVector({0}), IntVector({1})});
+    const Value flat =
+        Op("Reshape", {Op("Relu", {x}), Op("ConcatV2", {batch, IntVector({-1}), Int(0)})});
+    Output(Op("Softmax", {Op("MatMul", {flat, Weights({64, 200})})}));
+  }
+};
+
+TEST_F(SessionTest, ShapesMayChangeBeyondTheCacheSize) {
+  AddFlattenAndDense();
+  const std::unique_ptr<Session> session = Open({.threads = 2});
+  for (int64_t run = 0; run < 24; ++run) {
+    EXPECT_THAT(KernelsOf(Compare(*session, {Random({1 + run % 20, 4, 16})})),
+                ElementsAre("Relu", "MatMul", "Softmax"));
+  }
+}
+
+TEST_F(SessionTest, RunsMayOverlap) {
+  AddFlattenAndDense();
+  const std::unique_ptr<Session> session = Open({.threads = 2});
+  std::vector<std::jthread> callers;
+  for (int64_t batch : {30, 30, 31, 7}) {
+    const Tensors feeds = {Random({batch, 4, 16})};
+    const Tensor expected = Open({.backend = Backend::kInterpreter})->Run(feeds)->at(0);
+    callers.emplace_back([&session, feeds, expected] {
+      for (int run = 0; run < 100; ++run) ExpectClose(session->Run(feeds)->at(0), expected);
+    });
+  }
+}
+
+TEST_F(SessionTest, OutputsOutliveTheNextRun) {
+  const Value y = Op("Neg", {Input({6, 5})});
+  Output(Op("Reshape", {y, IntVector({30})}));
+  Output(Op("EnsureShape", {Op("Abs", {y})}, {{"shape", Shape{6, 5}}}));
+  const std::unique_ptr<Session> session = Open({});
+  ASSERT_OK_AND_ASSIGN(const Tensors first, session->Run(feeds()));
+  ASSERT_OK(session->Run(Tensors{Random({6, 5})}));
+  ASSERT_OK_AND_ASSIGN(const Tensors expected,
+                       Open({.backend = Backend::kInterpreter})->Run(feeds()));
+  EXPECT_EQ(first, expected);
+}
+
+TEST_F(SessionTest, KernelsAfterADataDependentShapeAreGenerated) {
+  const Value x = Op("Neg", {Input({24})});
+  const Value weights = Op("Neg", {Weights({1})});
+  const Value sizes = Input(Tensor::Vector(DType::kI32, Ints{4, 6}));
+  const Value matrix = Op("Reshape", {Op("Mul", {x, weights}), sizes});
+  Output(Op("Softmax", {Op("Mul", {matrix, weights})}));
+  Output(x);
+  const std::unique_ptr<Session> session = Open({});
+  for (const Ints& shape : {Ints{4, 6}, Ints{3, 8}, Ints{4, 6}}) {
+    const Profile profile = Compare(*session, {feeds()[0], Tensor::Vector(DType::kI32, shape)});
+    EXPECT_THAT(KernelsOf(profile), ElementsAre("Neg", "Mul", "(Reshape)", "Mul", "Softmax"));
+  }
+  EXPECT_ERROR(session->Run(Tensors{feeds()[0], Tensor::Vector(DType::kI32, Ints{5, 5})}),
+               "node 'Reshape'");
+}
+
+TEST_F(SessionTest, OtherTypesAndEmptyTensorsUseReferenceKernels) {
+  const Value whole = Op("Cast", {Op("Exp", {Input({9})})}, {{"DstT", DType::kI32}});
+  Output(Op("Sqrt", {Op("Cast", {Op("AddV2", {whole, whole})}, {{"DstT", DType::kF32}})}));
+  Output(Op("Relu", {Op("MatMul", {Input({3, 0}), Input({0, 2})})}));
+  TensorBuffer words = *TensorBuffer::Allocate(DType::kString, {2});
+  words.elements<std::string>()[1] = "word";
+  const Value text = Input(std::move(words).Finish());
+  Output(Op("ExpandDims", {Op("ConcatV2", {text, text, Int(0)}), Int(0)}));
+  EXPECT_THAT(Check(), ElementsAre("Exp", "(Cast)", "(AddV2)", "(Cast)", "Sqrt", "(MatMul)", "Relu",
+                                   "(ConcatV2)"));
+}
+
+TEST_F(SessionTest, InputsAndConstantsMayBeOutputs) {
+  const Value x = Input({2, 3});
+  for (Value value : {x, x, Op("Shape", {x}), Op("ZerosLike", {x}), Weights({4})}) Output(value);
+  Check();
+}
+
+TEST_F(SessionTest, AnInputWithADefaultNeedNotBeFed) {
+  const Value x = Input({4});
+  const Value scale = Op("PlaceholderWithDefault", {Op("Exp", {x})}, {{"shape", Shape{Dim()}}});
+  graph().MarkInput("scale", scale.node);
+  Output(Op("Mul", {x, scale}));
+  const std::unique_ptr<Session> session = Open({});
+  EXPECT_THAT(KernelsOf(Compare(*session, {feeds()[0], Tensor()})), ElementsAre("Exp+Mul"));
+  EXPECT_THAT(KernelsOf(Compare(*session, {feeds()[0], Random({1})})), ElementsAre("Mul"));
+  EXPECT_ERROR(session->Run(Tensors{Random({5}), Tensor()}), "input 'input1' needs f32[4]");
+}
+
+TEST_F(SessionTest, ShapesThatDoNotFitAreReported) {
+  Output(Op("AddV2", {Input(Random({3}), {Dim()}), Input(Random({4}), {Dim()})}));
+  EXPECT_ERROR(Open({})->Run(feeds()), "node 'AddV2'");
+}
+
+TEST_F(SessionTest, OptionsAreChecked) {
+  Output(Input({1}));
+  EXPECT_ERROR(Session::Create(graph().Clone(), {.cpu = "haswel"}), "did you mean 'haswell'");
+  EXPECT_ERROR(Session::Create(graph().Clone(), {.threads = -1}), "--threads");
+  if (!__builtin_cpu_supports("fma4")) {
+    EXPECT_ERROR(Session::Create(graph().Clone(), {.cpu = "bdver1"}),
+                 "cannot run code for 'bdver1'");
+  }
+}
+
+TEST(ThreadPoolTest, RunsEveryTaskOnce) {
+  jit::ThreadPool pool(3);
+  for (int64_t round = 0; round < 2000; ++round) {
+    std::vector<std::atomic<int>> visits(round % 250);
+    pool.Run(std::ssize(visits), [&](int64_t first, int64_t end) {
+      for (int64_t task = first; task < end; ++task) ++visits[task];
+    });
+    ASSERT_THAT(std::vector<int>(visits.begin(), visits.end()), Each(1));
+    if (round % 500 == 0)
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));  // They sleep too.
+  }
+}
+
+TEST(MemoryPlanTest, ReusesWhatHasDied) {
+  const std::vector<jit::Lifetime> buffers = {
+      {20, 0, 1}, {16, 1, 3}, {32, 2, 4}, {16, 3, 4, {1}}, {32, 3, 4, {2}}};
+  const jit::MemoryPlan plan = jit::PlanMemory(buffers);
+  EXPECT_THAT(plan.offsets, ElementsAre(0, 32, 0, 32, 48));
+  EXPECT_EQ(plan.floats, 80);
+}
+
+}  // namespace
+}  // namespace graphwright
