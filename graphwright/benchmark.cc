@@ -25,10 +25,12 @@ absl::StatusOr<std::vector<double>> Time(const Runner& runner, const NamedTensor
                                          double seconds) {
   using Clock = std::chrono::steady_clock;
   std::vector<double> times;
-  for (double total = 0; std::ssize(times) < runs || total < 1e3 * seconds; total += times.back()) {
+  double total = 0;
+  while (std::ssize(times) < runs || total < 1e3 * seconds) {
     const Clock::time_point start = Clock::now();
     RETURN_IF_ERROR(runner.Run(feeds).status());
     times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+    total += times.back();
   }
   return times;
 }
