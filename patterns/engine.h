@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "patterns/rewriter.h"
+#include "patterns/rule.h"
+
+namespace graphwright {
+
+// What the graph's destination accepts.
+struct ResultPolicy {
+  // Fails, with the reason, for a node that cannot run there.
+  std::function<absl::Status(const Node&)> check_runnable;
+  // By how many bytes one rewrite may grow the constants.
+  int64_t max_constant_growth = 0;
+};
+
+// How near a rule came to firing at a node, and what stopped it.
+struct Remark {
+  // What stopped it, in the order in which the engine gets there.
+  enum class Obstacle { kStructure, kConstraint, kGuard, kSafety, kTarget, kNone };
+
+  const Rule* rule = nullptr;
+  Node* root = nullptr;
+  Obstacle obstacle = Obstacle::kStructure;
+  int clause = 0;  // Which guard.
+  std::vector<Node*> matched;
+  std::string reason;
+
+  bool structure_matched() const { return obstacle != Obstacle::kStructure; }
+  bool IsNearerThan(const Remark& other) const;
+};
+
+// Applies a set of rules.
+class RuleEngine {
+ public:
+  // At each node the largest pattern is tried first, and of equals the first given. The
+  // vocabulary, the rules and the policy must outlive the engine.
+  RuleEngine(const Vocabulary& vocabulary, std::vector<const Rule*> rules,
+             const ResultPolicy& policy);
+
+  // Rewrites until no rule applies. Visits consumers first, so a pattern is seen whole before a
+  // smaller one takes a part of it.
+  absl::Status RunToFixedPoint(Rewriter& rewriter) const;
+
+  // A remark for each rule that could start at `node`, without changing the graph. Rules whose
+  // structure does not match are left out unless `all` is set.
+  std::vector<Remark> Explain(Rewriter& rewriter, Node* node, bool all) const;
+
+ private:
+  std::span<const Rule* const> RulesAt(const Node& node) const;
+  absl::StatusOr<bool> RewriteAt(Rewriter& rewriter, Node* node) const;
+
+  const Vocabulary& vocabulary_;
+  const ResultPolicy& policy_;
+  std::map<const OpDef*, std::vector<const Rule*>> rules_by_root_;
+};
+
+}  // namespace graphwright

@@ -1,0 +1,124 @@
+#include "patterns/rewriter.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "support/status.h"
+
+namespace graphwright {
+namespace {
+
+// Far more than rewriting that ends ever takes.
+constexpr size_t kBaseBudget = 2'000;
+constexpr size_t kBudgetPerNode = 50;
+
+}  // namespace
+
+Rewriter::Rewriter(Graph& graph, RewriteObserver* observer)
+    : graph_(graph),
+      observer_(observer),
+      budget_(kBaseBudget + kBudgetPerNode * graph.id_limit()) {}
+
+absl::Status Rewriter::Replace(std::string_view rule, Node* node, std::span<const Value> values) {
+  Draft draft(*this);
+  for (int port = 0; port < node->num_outputs(); ++port)
+    draft.Replace(node->output(port), values[port]);
+  return draft.Commit(rule, {node});
+}
+
+absl::Status Rewriter::EndlessRewriting() const {
+  constexpr size_t kRecent = 100;
+  std::set<std::string_view> rules;
+  for (const Rewrite& rewrite : std::span(log_).last(std::min(kRecent, log_.size())))
+    rules.insert(rewrite.rule);
+  return Invalid("rewriting does not end: these rules undo or repeat each other: ",
+                 absl::StrJoin(rules, ", "));
+}
+
+Draft::Draft(Rewriter& rewriter)
+    : rewriter_(rewriter),
+      graph_(rewriter.graph()),
+      rewrite_{.first_new_id = graph_.id_limit()},
+      first_new_symbol_(graph_.num_symbols() + 1) {}
+
+Draft::~Draft() {
+  if (!committed_) EraseUnreadNewNodes(/*spare_replacements=*/false);
+}
+
+void Draft::EraseUnreadNewNodes(bool spare_replacements) {
+  std::vector<bool> needed(graph_.id_limit() - rewrite_.first_new_id);
+  const auto need = [&](Value value) {
+    if (IsNew(*value.node)) needed[value.node->id() - rewrite_.first_new_id] = true;
+  };
+  for (const Replacement& replacement : rewrite_.replacements) {
+    if (spare_replacements) need(replacement.to);
+  }
+  for (int id = graph_.id_limit() - 1; id >= rewrite_.first_new_id; --id) {
+    Node* node = graph_.node(id);
+    if (!needed[id - rewrite_.first_new_id] && node->uses().empty()) graph_.Discard(node);
+  }
+}
+
+std::vector<Node*> Draft::PruneNewNodes() {
+  EraseUnreadNewNodes(/*spare_replacements=*/true);
+  std::vector<Node*> nodes;
+  for (int id = rewrite_.first_new_id; id < graph_.id_limit(); ++id) {
+    if (!graph_.node(id)->erased()) nodes.push_back(graph_.node(id));
+  }
+  return nodes;
+}
+
+int64_t Draft::ConstantGrowth(std::span<Node* const> dying) {
+  int64_t growth = 0;
+  for (const Node* node : PruneNewNodes()) {
+    if (const Tensor* tensor = node->output().constant()) growth += std::ssize(tensor->bytes());
+  }
+  const auto is_dying = [&](const Use& use) { return std::ranges::count(dying, use.user) > 0; };
+  std::set<const Node*> freed;
+  for (const Node* node : dying) {
+    for (Value input : node->inputs()) {
+      if (input.constant() && std::ranges::all_of(input.node->uses(), is_dying) &&
+          freed.insert(input.node).second) {
+        growth -= std::ssize(input.constant()->bytes());
+      }
+    }
+  }
+  return growth;
+}
+
+absl::Status Draft::Commit(std::string_view rule, std::vector<Node*> matched) {
+  if (rewriter_.log_.size() >= rewriter_.budget_) return rewriter_.EndlessRewriting();
+  PruneNewNodes();
+  rewrite_.rule = rule;
+  rewrite_.matched = std::move(matched);
+  rewrite_.end_new_id = graph_.id_limit();
+  if (rewriter_.observer_) RETURN_IF_ERROR(rewriter_.observer_->BeforeCommit(rewrite_));
+  committed_ = true;
+
+  std::vector<Node*> readers;
+  for (const auto [from, to] : rewrite_.replacements) {
+    if (IsNew(*to.node) && from.port == 0 && rewrite_.restated.empty())
+      graph_.SetName(to.node, from.node->name());
+    for (const Use& use : from.node->uses()) readers.push_back(use.user);
+    graph_.ReplaceAllUses(from, to, rewrite_.first_new_id);
+  }
+  for (const auto& [fresh, old] : rewrite_.restated) graph_.SetName(fresh, old->name());
+  for (Node* effect : removed_effects_) {
+    const std::vector<Node*> waiting(effect->control_users().begin(),
+                                     effect->control_users().end());
+    for (Node* user : waiting) {
+      graph_.RemoveControlInput(user, effect);
+      for (Node* source : effect->control_inputs()) graph_.AddControlInput(user, source);
+    }
+    graph_.EraseWithEffects(effect);
+  }
+  for (const auto [from, to] : rewrite_.replacements) {
+    graph_.EraseIfUnused(from.node);
+    graph_.EraseIfUnused(to.node);
+  }
+  rewriter_.log_.push_back(std::move(rewrite_));
+  return graph_.PropagateTypes(std::move(readers));
+}
+
+}  // namespace graphwright

@@ -1,0 +1,83 @@
+#include "patterns/rule_book.h"
+
+#include <algorithm>
+
+#include "patterns/expression_checker.h"
+#include "patterns/parser.h"
+#include "patterns/pattern_compiler.h"
+#include "support/status.h"
+#include "support/suggest.h"
+
+namespace graphwright {
+namespace {
+
+// Adds the ops that can be at the root. False if the root can be any value.
+bool CollectRootOps(const Pattern& pattern, std::vector<const OpDef*>& ops) {
+  const auto collect = [&](const Pattern::Ptr& part) { return CollectRootOps(*part, ops); };
+  switch (pattern.kind) {
+    case Pattern::Kind::kOp:
+      for (const OpDef* op : pattern.ops) {
+        if (std::ranges::count(ops, op) == 0) ops.push_back(op);
+      }
+      return true;
+    case Pattern::Kind::kEither:
+      return std::ranges::all_of(pattern.parts, collect);
+    default:
+      return std::ranges::any_of(pattern.parts, collect);
+  }
+}
+
+absl::StatusOr<Rule> CompileRule(const RuleSyntax& syntax, const Vocabulary& vocabulary,
+                                 const Namespace& names) {
+  Rule rule{.syntax = &syntax, .stage = syntax.stage.empty() ? vocabulary.stages[0] : syntax.stage};
+  if (std::ranges::count(vocabulary.stages, rule.stage) == 0) {
+    return ErrorAt(syntax.location, absl::StrCat("there is no stage '", rule.stage, "'",
+                                                 DidYouMean(rule.stage, vocabulary.stages)));
+  }
+  BoundOps bound;
+  ASSIGN_OR_RETURN(rule.pattern, CompilePattern(syntax.pattern, vocabulary, names, bound));
+  if (!CollectRootOps(*rule.pattern.root, rule.root_ops)) {
+    return ErrorAt(syntax.pattern.value.location,
+                   "every alternative of a pattern must start with an op");
+  }
+  RETURN_IF_ERROR(CheckClausesAndResult(syntax, vocabulary, std::move(bound)));
+  return rule;
+}
+
+}  // namespace
+
+bool Rule::AnswersTo(std::string_view name) const {
+  return syntax->name == name || std::ranges::count(syntax->aliases, name) > 0;
+}
+
+absl::StatusOr<const RuleBook::File*> RuleBook::Load(std::string name, std::string_view text) {
+  Namespace inherited = files_.empty() ? Namespace() : files_.back().names;
+  File& file = files_.emplace_back(File{.name = std::move(name), .names = std::move(inherited)});
+  if (absl::Status status = Compile(file, text); !status.ok()) {
+    files_.pop_back();
+    return status;
+  }
+  return &file;
+}
+
+absl::Status RuleBook::Compile(File& file, std::string_view text) const {
+  ASSIGN_OR_RETURN(file.syntax, ParseRuleFile(text, file.name));
+  for (const OpSetSyntax& set : file.syntax.op_sets) {
+    ASSIGN_OR_RETURN(file.names.op_sets[set.name],
+                     ResolveOps(set.members, set.location, vocabulary_, file.names));
+    file.names.patterns.erase(set.name);
+  }
+  for (const PatternSyntax& pattern : file.syntax.patterns) {
+    file.names.patterns[pattern.name] = {&pattern, &file.names};
+  }
+  for (const RuleSyntax& syntax : file.syntax.rules) {
+    if (std::ranges::any_of(file.rules, [&](const Rule& r) { return r.AnswersTo(syntax.name); })) {
+      return ErrorAt(syntax.location,
+                     absl::StrCat("the file already has a rule '", syntax.name, "'"));
+    }
+    ASSIGN_OR_RETURN(file.rules.emplace_back(), CompileRule(syntax, vocabulary_, file.names));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace graphwright

@@ -1,0 +1,124 @@
+#include "patterns/safety.h"
+
+#include <algorithm>
+
+#include "support/status.h"
+
+namespace graphwright {
+namespace {
+
+bool Contains(std::span<Node* const> nodes, const Node* node) {
+  return std::ranges::count(nodes, node) > 0;
+}
+
+bool TouchesQuantizedValues(const Node& node) {
+  const auto is_quantized = [](Value value) { return value.type().quantization != nullptr; };
+  return is_quantized(node.output()) || std::ranges::any_of(node.inputs(), is_quantized);
+}
+
+// Adds to `kept` the matched nodes that its members read, and those that they read.
+void KeepProducers(std::span<Node* const> matched, std::vector<Node*>& kept) {
+  for (size_t i = 0; i < kept.size(); ++i) {
+    for (Value input : kept[i]->inputs()) {
+      if (Contains(matched, input.node) && !Contains(kept, input.node)) kept.push_back(input.node);
+    }
+  }
+}
+
+// Whether a matched node works the size out, as a convolution does. One that comes from outside,
+// from a broadcast or from a reshape may well differ from any other.
+bool IsComputedSize(Dim size, std::span<Node* const> matched) {
+  const auto has_size = [&](Value value) {
+    return std::ranges::count(value.shape().dims(), size) > 0;
+  };
+  return std::ranges::all_of(matched, [&](const Node* node) {
+    const auto source = std::ranges::find_if(node->inputs(), has_size);
+    if (source != node->inputs().end()) return Contains(matched, source->node);
+    return !has_size(node->output()) ||
+           !(node->op().Has(kElementwise) || node->op().Has(kReshapes));
+  });
+}
+
+absl::Status AlsoRead(const Graph& graph, const Use& use) {
+  if (use.user == graph.body().yield)
+    return Invalid("'", use.value().name(), "' is also an output");
+  return Invalid("'", use.value().name(), "' is also read by '", use.user->name(), "'");
+}
+
+}  // namespace
+
+absl::Status CheckMatchedNodes(std::span<Node* const> matched, bool allow_quantized) {
+  const Node* placed = nullptr;
+  for (const Node* node : matched) {
+    const auto refuse = [&](std::string_view why) { return Invalid("'", node->name(), "' ", why); };
+    if (node->op().Has(kFeedable)) return refuse("can be fed");
+    if (node->has_effects()) return refuse("has state or side effects");
+    if (!node->control_inputs().empty()) return refuse("has control edges");
+    if (!node->regions().empty()) return refuse("has a body of its own");
+    if (node->op().infer && !node->is_understood())
+      return refuse("is a form of its op that is not supported");
+    if (node->region() != matched[0]->region()) return refuse("is outside the branch or loop");
+    if (!allow_quantized && TouchesQuantizedValues(*node)) return refuse("is quantized");
+    if (node->device().empty()) continue;
+    if (placed && placed->device() != node->device()) {
+      return Invalid("'", node->name(), "' is on ", node->device(), " and '", placed->name(),
+                     "' on ", placed->device());
+    }
+    placed = node;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckSameType(const Match& match, Value root, Value result, const Draft& draft) {
+  // A size that inference cannot express gets a new symbol, which no comparison could confirm.
+  const auto dim_kept = [&](Dim before, Dim after) {
+    if (!before.is_symbolic() || !after.is_symbolic()) return before == after;
+    return before == after || draft.IsNew(after) || IsComputedSize(before, match.nodes);
+  };
+  const bool shape_kept =
+      root.shape().has_rank()
+          ? result.shape().has_rank() &&
+                std::ranges::equal(root.shape().dims(), result.shape().dims(), dim_kept)
+          : match.num_broadcast_literals == 0;
+  if (root.dtype() == result.dtype() && shape_kept) return absl::OkStatus();
+  if (!root.shape().has_rank() && root.dtype() == result.dtype()) {
+    return Invalid("a constant may broadcast '", root.name(), "', whose rank is unknown");
+  }
+  return Invalid("the result would be ", result.type(), " where '", root.name(), "' is ",
+                 root.type());
+}
+
+absl::StatusOr<std::vector<Node*>> FindDyingNodes(const Graph& graph,
+                                                  std::span<Node* const> matched, Value root,
+                                                  Value result, const Draft& draft) {
+  // The result reads these on purpose, so their other readers do not matter.
+  std::vector<Node*> reused;
+  std::ranges::copy_if(matched, std::back_inserter(reused), [&](const Node* node) {
+    return node == result.node || std::ranges::any_of(node->uses(), [&](const Use& use) {
+             return draft.IsNew(*use.user);
+           });
+  });
+  KeepProducers(matched, reused);
+
+  const bool computes_nothing = !draft.IsNew(*result.node) || result.constant();
+  std::vector<Node*> kept = reused;
+  for (Node* node : matched) {
+    const auto outside = std::ranges::find_if(node->uses(), [&](const Use& use) {
+      return use.value() != root && !Contains(matched, use.user);
+    });
+    if (Contains(kept, node) || outside == node->uses().end()) continue;
+    std::vector<Node*> survivors = {node};
+    KeepProducers(matched, survivors);
+    for (Node* survivor : survivors) {
+      if (Contains(kept, survivor)) continue;
+      if (!survivor->op().Has(kCheap) && !computes_nothing) return AlsoRead(graph, *outside);
+      kept.push_back(survivor);
+    }
+  }
+  std::vector<Node*> dying;
+  std::ranges::copy_if(matched, std::back_inserter(dying),
+                       [&](Node* node) { return !Contains(kept, node); });
+  return dying;
+}
+
+}  // namespace graphwright
