@@ -1,0 +1,66 @@
+// What an optimization did, and what it could not. Names are those of the user's model.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace graphwright {
+
+struct Audit {
+  using OpCounts = std::map<std::string, int>;
+  using Names = std::vector<std::pair<std::string, std::string>>;
+
+  struct Fired {
+    std::string rule;
+    std::vector<std::string> matched;  // The original nodes, producers first.
+    std::vector<std::string> result;   // What they became; nothing if they just went.
+  };
+  struct Missed {
+    std::string rule;
+    std::string node;
+    std::string reason;
+    std::string source;  // "FILE:LINE" of the rule or of the guard that refused.
+  };
+  // The answer to --why for one node.
+  struct Explanation {
+    std::string node;
+    std::string op;
+    std::vector<Fired> fired;
+    std::vector<Missed> missed;  // The nearest first.
+    std::string note;
+  };
+  struct Verification {
+    int num_trials = 0;
+    int num_rewrites = 0;      // Checked one by one.
+    double largest_error = 0;  // Over the largest value of its tensor.
+    std::string output;        // Where it is.
+  };
+
+  std::string target;
+  // The user's names and the exported tensors. Filled in by the export, which also recounts.
+  Names inputs;
+  Names outputs;
+  OpCounts ops_before;
+  OpCounts ops_after;
+  std::vector<Fired> fired;
+  std::vector<Missed> missed;
+  std::vector<std::string> warnings;
+  std::optional<std::vector<Explanation>> explanations;
+  std::optional<Verification> verification;
+  // Every name of a rule or a pass, former ones included, and the name that `fired` uses for it.
+  std::map<std::string, std::string> rule_names;
+
+  // Fails if there is no such rule.
+  absl::StatusOr<int> TimesFired(const std::string& rule) const;
+  // Fails unless the rule fired `count` times or more, saying what stopped it.
+  absl::Status Require(const std::string& rule, int count) const;
+};
+
+int Total(const Audit::OpCounts& counts);
+
+}  // namespace graphwright

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "optimizer/audit.h"
+
+namespace graphwright {
+
+// A short table for the terminal: nodes, counts per rule, and the commonest misses.
+std::string AuditSummary(const Audit& audit);
+
+// The summary, then every op count, rewrite and miss.
+std::string AuditText(const Audit& audit);
+
+// docs/audit.md gives the schema.
+std::string AuditJson(const Audit& audit);
+
+}  // namespace graphwright

@@ -1,0 +1,136 @@
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "optimizer/audit_format.h"
+
+namespace graphwright {
+namespace {
+
+constexpr size_t kMissesShown = 8;
+
+// A model's names must not be able to drive the terminal.
+std::string Printable(std::string_view text) {
+  std::string printable;
+  for (char c : text) {
+    absl::StrAppend(&printable,
+                    absl::ascii_iscntrl(c) ? absl::StrFormat("\\x%02x", c) : std::string(1, c));
+  }
+  return printable;
+}
+
+int ComputeNodes(Audit::OpCounts counts) {
+  for (const char* op : {"Const", "Placeholder", "Identity", "NoOp"}) counts.erase(op);
+  return Total(counts);
+}
+
+// A reason without its quoted names, which is the same for misses of one kind.
+std::string KindOf(const Audit::Missed& miss) {
+  std::string kind = miss.rule;
+  bool quoted = false;
+  for (char c : miss.reason) {
+    quoted ^= c == '\'';
+    if (!quoted) kind += c;
+  }
+  return kind;
+}
+
+std::string Line(const Audit::Missed& miss) {
+  return Printable(
+      absl::StrCat(miss.rule, " at '", miss.node, "' (", miss.source, "): ", miss.reason));
+}
+
+std::string Line(const Audit::Fired& fired) {
+  return Printable(
+      absl::StrCat(fired.rule, ": ", absl::StrJoin(fired.matched, ", "), " -> ",
+                   fired.result.empty() ? "(gone)" : absl::StrJoin(fired.result, ", ")));
+}
+
+void AppendFiredCounts(const Audit& audit, std::string& text) {
+  std::map<std::string, int> counts;
+  for (const Audit::Fired& fired : audit.fired) ++counts[fired.rule];
+  std::vector<std::pair<std::string, int>> rows(counts.begin(), counts.end());
+  // Fusions are what the reader looks for; the rest go by count.
+  std::ranges::stable_sort(rows, std::greater(), [](const auto& row) {
+    return std::pair(row.first.starts_with("fuse"), row.second);
+  });
+  text += rows.empty() ? "\nNo rule fired.\n" : "\nFired\n";
+  for (const auto& [rule, count] : rows) absl::StrAppendFormat(&text, "%7d  %s\n", count, rule);
+}
+
+void AppendCommonMisses(const Audit& audit, std::string& text) {
+  std::map<std::string, size_t> row_of_kind;
+  std::vector<std::pair<const Audit::Missed*, int>> rows;
+  for (const Audit::Missed& miss : audit.missed) {
+    const auto [entry, is_new] = row_of_kind.try_emplace(KindOf(miss), rows.size());
+    if (is_new) rows.emplace_back(&miss, 0);
+    ++rows[entry->second].second;
+  }
+  std::ranges::stable_sort(rows, std::greater(), [](const auto& row) { return row.second; });
+  if (!rows.empty()) text += "\nMissed\n";
+  for (size_t i = 0; i < std::min(rows.size(), kMissesShown); ++i) {
+    const auto [miss, count] = rows[i];
+    absl::StrAppendFormat(&text, "%7d  %s %s '%s':\n           %s\n", count, miss->rule,
+                          count == 1 ? "at" : "as at", Printable(miss->node),
+                          Printable(miss->reason));
+  }
+  if (rows.size() > kMissesShown) {
+    absl::StrAppend(&text, "         and ", rows.size() - kMissesShown,
+                    " more kinds; --audit FILE lists all\n");
+  }
+}
+
+void AppendExplanations(const std::vector<Audit::Explanation>& explanations, std::string& text) {
+  if (explanations.empty()) text += "\n--why matches no node that the outputs depend on.\n";
+  for (const Audit::Explanation& explanation : explanations) {
+    absl::StrAppend(&text, "\nWhy '", Printable(explanation.node), "' (", Printable(explanation.op),
+                    ")\n");
+    for (const Audit::Fired& fired : explanation.fired)
+      absl::StrAppend(&text, "  fired:  ", Line(fired), "\n");
+    for (const Audit::Missed& miss : explanation.missed)
+      absl::StrAppend(&text, "  missed: ", Line(miss), "\n");
+    if (!explanation.note.empty()) absl::StrAppend(&text, "  ", Printable(explanation.note), "\n");
+  }
+}
+
+}  // namespace
+
+std::string AuditSummary(const Audit& audit) {
+  std::string text = absl::StrFormat("Target %s: %d -> %d nodes, %d -> %d of them compute nodes\n",
+                                     audit.target, Total(audit.ops_before), Total(audit.ops_after),
+                                     ComputeNodes(audit.ops_before), ComputeNodes(audit.ops_after));
+  AppendFiredCounts(audit, text);
+  AppendCommonMisses(audit, text);
+  if (audit.explanations) AppendExplanations(*audit.explanations, text);
+  if (const auto& check = audit.verification) {
+    absl::StrAppendFormat(&text,
+                          "\nVerified on %d set%s of inputs%s: largest error %.2g, in '%s'\n",
+                          check->num_trials, check->num_trials == 1 ? "" : "s",
+                          check->num_rewrites > 0
+                              ? absl::StrCat(", and ", check->num_rewrites, " rewrites one by one")
+                              : "",
+                          check->largest_error, Printable(check->output));
+  }
+  for (const std::string& warning : audit.warnings)
+    absl::StrAppend(&text, "\nwarning: ", Printable(warning), "\n");
+  return text;
+}
+
+std::string AuditText(const Audit& audit) {
+  std::string text = AuditSummary(audit) + "\n Before   After  Op\n";
+  std::map<std::string, std::pair<int, int>> ops;
+  for (const auto& [op, count] : audit.ops_before) ops[op].first = count;
+  for (const auto& [op, count] : audit.ops_after) ops[op].second = count;
+  for (const auto& [op, counts] : ops)
+    absl::StrAppendFormat(&text, "%7d %7d  %s\n", counts.first, counts.second, Printable(op));
+  text += "\n";
+  for (const Audit::Fired& fired : audit.fired)
+    absl::StrAppend(&text, "fired:  ", Line(fired), "\n");
+  for (const Audit::Missed& miss : audit.missed)
+    absl::StrAppend(&text, "missed: ", Line(miss), "\n");
+  return text;
+}
+
+}  // namespace graphwright

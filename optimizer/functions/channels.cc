@@ -1,0 +1,165 @@
+// Functions that line constants up with the channels of a convolution or a matmul.
+#include <algorithm>
+#include <numeric>
+
+#include "ops/evaluate.h"
+#include "ops/ops.h"
+#include "optimizer/functions/functions.h"
+#include "optimizer/kernel_form.h"
+
+namespace graphwright {
+namespace {
+
+// One element for each index along `axis` of `value`, from a constant that varies along no other.
+absl::StatusOr<Tensor> AlongAxis(const Arguments& args, Value value, int axis) {
+  const Tensor& constant = args.tensor(0);
+  ASSIGN_OR_RETURN(const int rank, KnownRank(value));
+  ASSIGN_OR_RETURN(const int64_t size, KnownDim(value, axis));
+  const int own_axis = (axis < 0 ? axis + rank : axis) - (rank - constant.rank());
+  const bool is_vector =
+      own_axis >= 0 && constant.size(own_axis) == size && constant.num_elements() == size;
+  if (constant.rank() > rank || !(is_vector || constant.num_elements() == 1)) {
+    return Invalid(args.Quoted(0), " does not vary along just the channels of '", value.name(),
+                   "'");
+  }
+  const Tensor vector = is_vector ? constant.Reshaped({size}) : constant.Splat({size});
+  if (vector.dtype() == value.dtype()) return vector;
+  ASSIGN_OR_RETURN(const Tensors cast,
+                   EvaluateOp(*BuiltinOps().Find("Cast"), {{"DstT", value.dtype()}}, {{vector}}));
+  return cast[0];
+}
+
+absl::StatusOr<Tensor> Channels(const Arguments& args) {
+  ASSIGN_OR_RETURN(const int axis, ChannelAxis(args.value(1)));
+  return AlongAxis(args, args.value(1), axis);
+}
+
+Answer PerChannel(const Arguments& args) {
+  const absl::StatusOr<Tensor> channels = Channels(args);
+  return Verdict(channels.ok(), channels.status().message());
+}
+
+bool TransposesWeights(const Node& op) {
+  return op.Is("MatMul") && op.attr("transpose_b").AsBool();
+}
+
+absl::Status CheckHasWeights(const Node& op) {
+  if (op.num_inputs() >= 2 && op.input(1).shape().is_static() && op.input(1).shape().rank() >= 2)
+    return absl::OkStatus();
+  return Invalid("'", op.name(), "' has no weights of a known shape");
+}
+
+// A vector over the output channels, shaped to broadcast against the weights.
+Answer AlongOutputs(const Arguments& args) {
+  const Tensor& vector = args.tensor(0);
+  const Node& op = args.node(1);
+  RETURN_IF_ERROR(CheckHasWeights(op));
+  const int64_t rows = op.input(1).shape().dim(-2).number();
+  const int64_t columns = op.input(1).shape().dim(-1).number();
+  const bool outputs_are_rows = TransposesWeights(op) || op.Is("Conv2DBackpropInput");
+  const Ints sizes = op.Is("DepthwiseConv2dNative") ? Ints{rows, columns}
+                     : outputs_are_rows             ? Ints{rows, 1}
+                                                    : Ints{1, columns};
+  if (vector.num_elements() != sizes[0] * sizes[1]) return Invalid("'", op.name(), "' is grouped");
+  return Attr(vector.Reshaped(sizes));
+}
+
+// A constant that is applied to the op's input, shaped to broadcast against the weights.
+Answer AlongInputs(const Arguments& args) {
+  const Node& op = args.node(1);
+  RETURN_IF_ERROR(CheckHasWeights(op));
+  if (args.tensor(0).num_elements() == 1) return Attr(args.tensor(0).Reshaped({}));
+  const bool transposed = op.Is("MatMul") && op.attr("transpose_a").AsBool();
+  ASSIGN_OR_RETURN(const Tensor vector, AlongAxis(args, op.input(0),
+                                                  transposed            ? 0
+                                                  : IsChannelsFirst(op) ? 1
+                                                                        : -1));
+  if (op.input(1).shape().dim(TransposesWeights(op) ? -1 : -2) != vector.num_elements()) {
+    return Invalid("'", op.name(), "' is grouped");
+  }
+  return Attr(TransposesWeights(op) ? vector : vector.Reshaped({vector.num_elements(), 1}));
+}
+
+// The axes of the weights over which one output element sums.
+Answer SummedAxes(const Arguments& args) {
+  const Node& op = args.node(0);
+  RETURN_IF_ERROR(CheckHasWeights(op));
+  Ints axes(op.input(1).shape().rank() - (op.Is("DepthwiseConv2dNative") ? 2 : 1));
+  std::iota(axes.begin(), axes.end(), TransposesWeights(op) ? 1 : 0);
+  return Attr(axes);
+}
+
+// A constant that is applied to `outer`, restated along the last axis of `inner`, whose elements
+// `outer` merely rearranges.
+Answer BeforeReshape(const Arguments& args) {
+  const Tensor& constant = args.tensor(0);
+  const Value outer = args.value(1);
+  ASSIGN_OR_RETURN(const int rank, KnownRank(outer));
+  ASSIGN_OR_RETURN(const int64_t width, KnownDim(args.value(2), -1));
+  // The constant must fill whole trailing axes, and repeat a whole number of times in a row.
+  const Ints& sizes = constant.sizes();
+  const int varying =
+      sizes.end() - std::ranges::find_if(sizes, [](int64_t size) { return size != 1; });
+  bool fits = constant.rank() <= rank && constant.num_elements() > 0 &&
+              width % constant.num_elements() == 0;
+  for (int back = 1; fits && back <= varying; ++back)
+    fits = outer.shape().dim(-back) == constant.size(-back);
+  if (!outer.node->op().Has(kReshapes) &&
+      varying > 0) {  // BatchToSpaceND, which must spare the last axis.
+    fits = fits && varying == 1 && outer.node->num_inputs() > 1 &&
+           outer.node->input(1).shape().num_elements() == rank - 2;
+  }
+  if (!fits) return Invalid(args.Quoted(0), " does not follow the last axis of ", args.Quoted(2));
+  const Tensor repeats = Tensor::Vector(DType::kI64, {{width / constant.num_elements()}});
+  ASSIGN_OR_RETURN(const Tensors tiled,
+                   EvaluateOp(*BuiltinOps().Find("Tile"), {},
+                              {{constant.Reshaped({constant.num_elements()}), repeats}}));
+  return Attr(tiled[0]);
+}
+
+Answer IsGrouped(const Arguments& args) {
+  const Node& conv = args.node(0);
+  const Dim groups = conv.num_inputs() >= 2 ? NumGroups(conv) : 1;
+  return Verdict(groups.is_number() && groups != 1, args.Quoted(0), " is not grouped");
+}
+
+}  // namespace
+
+absl::StatusOr<int> ChannelAxis(Value value) {
+  ASSIGN_OR_RETURN(const int rank, KnownRank(value));
+  return IsChannelsFirst(*value.node) ? 1 : rank - 1;
+}
+
+void AddChannelFunctions(Functions& functions) {
+  functions["channel_axis"] = {
+      {kValue}, [](const Arguments& args) -> Answer { return ChannelAxis(args.value(0)); }};
+  functions["same_layout"] = {{kValue, kValue}, [](const Arguments& args) -> Answer {
+                                ASSIGN_OR_RETURN(const int first, ChannelAxis(args.value(0)));
+                                ASSIGN_OR_RETURN(const int second, ChannelAxis(args.value(1)));
+                                return Verdict(first == second, args.Quoted(0), " and ",
+                                               args.Quoted(1),
+                                               " have their channels on different axes");
+                              }};
+  functions["bias_format"] = {{kValue}, [](const Arguments& args) {
+                                return Datum(Attr(IsChannelsFirst(args.node(0)) ? "NCHW" : "NHWC"));
+                              }};
+  functions["per_channel"] = {{kTensor, kValue}, PerChannel};
+  functions["channels"] = {{kTensor, kValue},
+                           [](const Arguments& args) -> Answer { return Channels(args); }};
+  functions["along_last_axis"] = {{kTensor, kValue}, [](const Arguments& args) -> Answer {
+                                    return AlongAxis(args, args.value(1), -1);
+                                  }};
+  functions["over_channels"] = {{kTensor, kValue}, [](const Arguments& args) -> Answer {
+                                  ASSIGN_OR_RETURN(const int axis, ChannelAxis(args.value(1)));
+                                  Ints sizes(std::max(args.value(1).shape().rank() - axis, 1), 1);
+                                  sizes[0] = args.tensor(0).num_elements();
+                                  return Attr(args.tensor(0).Reshaped(std::move(sizes)));
+                                }};
+  functions["along_outputs"] = {{kTensor, kValue}, AlongOutputs};
+  functions["along_inputs"] = {{kTensor, kValue}, AlongInputs};
+  functions["summed_axes"] = {{kValue}, SummedAxes};
+  functions["before_reshape"] = {{kTensor, kValue, kValue}, BeforeReshape};
+  functions["is_grouped"] = {{kValue}, IsGrouped};
+}
+
+}  // namespace graphwright

@@ -1,0 +1,39 @@
+// The predicates and helpers that rules can call. docs/rule-language.md lists them.
+#pragma once
+
+#include <string>
+
+#include "optimizer/target.h"
+#include "patterns/vocabulary.h"
+#include "support/status.h"
+
+namespace graphwright {
+
+using Functions = decltype(Vocabulary::functions);
+using Answer = absl::StatusOr<Datum>;
+
+inline constexpr Function::Parameter kValue = Function::kValue;
+inline constexpr Function::Parameter kTensor = Function::kTensor;
+
+void AddShapeFunctions(Functions& functions);
+void AddNumberFunctions(Functions& functions);
+void AddChannelFunctions(Functions& functions);
+void AddPaddingFunctions(Functions& functions);
+void AddMatrixFunctions(Functions& functions);
+// `target` must outlive the functions.
+void AddTargetFunctions(Functions& functions, const Target& target);
+
+// True, or false for the reason given.
+template <typename... Parts>
+Datum Verdict(bool holds, const Parts&... reason) {
+  return holds ? Datum(Attr(true)) : No{absl::StrCat(reason...)};
+}
+
+// These fail if the fact is not known.
+absl::StatusOr<int> KnownRank(Value value);
+absl::StatusOr<int64_t> KnownDim(Value value, int64_t axis);
+
+// Of the result of a node with a `data_format`, the axis that it names; else the last.
+absl::StatusOr<int> ChannelAxis(Value value);
+
+}  // namespace graphwright

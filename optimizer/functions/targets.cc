@@ -1,0 +1,50 @@
+// Functions about the target and TensorFlow's fused kernels.
+#include <algorithm>
+
+#include "optimizer/functions/functions.h"
+
+namespace graphwright {
+namespace {
+
+Datum FromStatus(const absl::Status& status) { return Verdict(status.ok(), status.message()); }
+
+// What `fused_ops` calls an activation.
+Datum FusedName(const Arguments& args) {
+  const Node& node = args.node(0);
+  if (node.Is("Gelu"))
+    return Attr(node.attr("approximate").AsBool() ? "GeluApproximate" : "GeluExact");
+  if (node.Is("Swish")) return Attr("_MklSwish");
+  if (node.Is("HardSwish")) return Attr("_FusedHardSwish");
+  return Attr(node.op().name);
+}
+
+bool AnyReader(const Node& node, std::initializer_list<std::string_view> ops) {
+  return std::ranges::any_of(node.uses(), [&](const Use& use) {
+    return std::ranges::count(ops, use.user->op().name) > 0 ||
+           (use.user->op().Has(kForwards) && AnyReader(*use.user, ops));
+  });
+}
+
+}  // namespace
+
+void AddTargetFunctions(Functions& functions, const Target& target) {
+  functions["target_has"] = {{Function::kString}, [&target](const Arguments& args) {
+                               return FromStatus(target.CheckProperty(args.attr(0).AsString()));
+                             }};
+  functions["target_pads"] = {{kValue}, [&target](const Arguments& args) {
+                                return Verdict(target.Supports(args.node(0), kExplicitPadding),
+                                               "the target cannot pad ", args.Quoted(0));
+                              }};
+  functions["target_dilates"] = {{kValue}, [&target](const Arguments& args) {
+                                   return Verdict(target.Supports(args.node(0), kDilated),
+                                                  "the target cannot dilate ", args.Quoted(0));
+                                 }};
+  functions["fused_name"] = {{kValue}, FusedName};
+  functions["feeds_addition"] = {{kValue}, [](const Arguments& args) {
+                                   return Verdict(
+                                       AnyReader(args.node(0), {"BiasAdd", "AddV2", "Add"}),
+                                       "nothing is added to ", args.Quoted(0));
+                                 }};
+}
+
+}  // namespace graphwright

@@ -1,0 +1,53 @@
+#include "optimizer/optimizer.h"
+
+#include <optional>
+
+#include "optimizer/auditor.h"
+#include "optimizer/pipeline.h"
+#include "optimizer/verification.h"
+#include "support/status.h"
+
+namespace graphwright {
+namespace {
+
+std::map<std::string, std::string> RuleNames(const RuleBook& rules) {
+  std::map<std::string, std::string> names;
+  for (const PassInfo& pass : kAllPasses) names.emplace(pass.name, pass.name);
+  for (const RuleBook::File& file : rules.files()) {
+    for (const Rule& rule : file.rules) {
+      names[rule.name()] = rule.name();
+      for (const std::string& alias : rule.syntax->aliases) names.emplace(alias, rule.name());
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+absl::StatusOr<Audit> Optimize(Graph& graph, const OptimizeOptions& options) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Pipeline> pipeline, Pipeline::Create(options));
+  std::optional<Verification> verification;
+  if (options.verify != VerifyMode::kOff) {
+    ASSIGN_OR_RETURN(verification, Verification::Prepare(graph, options.verify_feeds));
+    if (options.verify == VerifyMode::kEachRewrite)
+      RETURN_IF_ERROR(verification->CheckEachRewrite(*pipeline));
+  }
+
+  const Auditor auditor(graph);
+  Rewriter rewriter(graph);
+  std::vector<Remark> remarks;
+  RETURN_IF_ERROR(pipeline->Run(rewriter, options.diagnose ? &remarks : nullptr));
+  if (verification)
+    RETURN_IF_ERROR(verification->CheckResult(graph, *pipeline, rewriter.log().size()));
+
+  // Rewrites that only undid each other did not fire.
+  const bool unchanged = auditor.RestoreIfUnchanged(graph);
+  ASSIGN_OR_RETURN(Audit audit,
+                   auditor.Report(graph, rewriter.log(), remarks, pipeline->target(), options));
+  if (unchanged) audit.fired.clear();
+  audit.rule_names = RuleNames(pipeline->rules());
+  if (verification) audit.verification = verification->report();
+  return audit;
+}
+
+}  // namespace graphwright

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "ir/graph.h"
+#include "optimizer/audit.h"
+#include "optimizer/options.h"
+
+namespace graphwright {
+
+// Rewrites `graph` for a target. After an error the graph is valid but only partly optimized, and
+// after a failed verification it is wrong.
+absl::StatusOr<Audit> Optimize(Graph& graph, const OptimizeOptions& options);
+
+}  // namespace graphwright

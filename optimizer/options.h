@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/tensor.h"
+
+namespace graphwright {
+
+enum class PaddingMode { kAuto, kExplicit, kPadOp, kKeep };
+enum class LayoutMode { kAuto, kNhwc, kNchw, kKeep };
+enum class VerifyMode { kOff, kResult, kEachRewrite };
+
+// A rule file's text, and the name for it in messages.
+struct RuleSource {
+  std::string name;
+  std::string text;
+};
+
+struct OptimizeOptions {
+  std::string target = "portable";
+  double compute_capability = 7.0;
+  PaddingMode padding = PaddingMode::kAuto;
+  LayoutMode layout = LayoutMode::kAuto;
+  std::vector<RuleSource> rules;
+  std::string disable;  // A regular expression that finds the names of rules and passes.
+  bool exact = false;
+  bool strip_debug = false;
+
+  // Whether to look for missed rewrites; a caller that drops the audit can save the time.
+  bool diagnose = true;
+  std::optional<std::string> why;  // A regular expression that finds the nodes to explain.
+
+  VerifyMode verify = VerifyMode::kOff;
+  // One per graph input, or none; null ones are seeded.
+  std::vector<Tensor> verify_feeds;
+};
+
+// Parses the command line's spelling; the error lists the choices.
+absl::StatusOr<PaddingMode> ParsePaddingMode(std::string_view text);
+absl::StatusOr<LayoutMode> ParseLayoutMode(std::string_view text);
+
+}  // namespace graphwright

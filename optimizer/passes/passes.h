@@ -1,0 +1,68 @@
+// Rewrites that need more than a local pattern. Each edits only through the rewriter.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "optimizer/options.h"
+#include "optimizer/target.h"
+#include "patterns/rewriter.h"
+
+namespace graphwright {
+
+// A pass's name in the audit and for --disable and --require.
+struct PassInfo {
+  std::string_view name;
+  std::string_view doc;
+};
+
+inline constexpr PassInfo kExpand = {
+    "expand", "Writes a fused or composite op out as the ops that define it."};
+inline constexpr PassInfo kStripDebug = {
+    "strip_debug", "Drops Assert, CheckNumerics and Print, with --strip-debug."};
+inline constexpr PassInfo kRemoveIdentity = {"remove_identity",
+                                             "Reads past Identity, StopGradient and their kin."};
+inline constexpr PassInfo kMergeDuplicates = {"merge_duplicates",
+                                              "Merges nodes that compute the same value."};
+inline constexpr PassInfo kFoldConstants = {
+    "fold_constants",
+    "Computes what depends on constants alone, unless that would inflate the model."};
+inline constexpr PassInfo kFoldShapes = {"fold_shapes",
+                                         "Replaces shape arithmetic whose result inference knows."};
+inline constexpr PassInfo kConvertLayout = {
+    "convert_layout", "Gives a convolution or pool the wanted layout, between two transposes."};
+inline constexpr PassInfo kCancelTransposes = {
+    "cancel_transposes",
+    "Permutes a group of layout-agnostic ops if that leaves fewer transposes."};
+
+inline constexpr PassInfo kAllPasses[] = {kExpand,          kStripDebug,      kRemoveIdentity,
+                                          kMergeDuplicates, kFoldConstants,   kFoldShapes,
+                                          kConvertLayout,   kCancelTransposes};
+
+// Afterwards no node that `chosen` picks is left, unless its form is not understood.
+absl::Status Expand(Rewriter& rewriter, absl::FunctionRef<bool(const OpDef&)> chosen);
+
+absl::Status StripDebug(Rewriter& rewriter);
+
+// An Identity stays if it orders effects or copies a value between two devices.
+absl::Status RemoveIdentities(Rewriter& rewriter);
+
+// Afterwards no two pure nodes are equal.
+absl::Status MergeDuplicates(Rewriter& rewriter);
+
+// One fold may grow the constants by `max_growth` bytes. Also drops assertions that always hold.
+absl::Status FoldConstants(Rewriter& rewriter, int64_t max_growth);
+
+absl::Status FoldShapes(Rewriter& rewriter);
+
+// `channels_first` picks each node's layout. BiasAdd and batch norms run in both layouts, so they
+// are converted only if `convert_all` is set, and otherwise follow their neighbours.
+absl::Status ConvertLayout(Rewriter& rewriter, absl::FunctionRef<bool(const Node&)> channels_first,
+                           bool convert_all);
+
+// Leaves every `data_format` as it is if `keep_formats` is set.
+absl::Status CancelTransposes(Rewriter& rewriter, bool keep_formats);
+
+}  // namespace graphwright

@@ -1,0 +1,184 @@
+#include "optimizer/pipeline.h"
+
+#include <algorithm>
+
+#include "ir/verifier.h"
+#include "optimizer/builtin_rules.h"
+#include "support/status.h"
+
+namespace graphwright {
+namespace {
+
+// By how much one rewrite may grow the constants. Only an export has a size to mind.
+constexpr int64_t kExportGrowth = 16 << 10;
+constexpr int64_t kNativeGrowth = 16 << 20;
+// Rounds of a whole stage. Rewriting that ends needs a handful.
+constexpr int kMaxRounds = 200;
+
+// TensorFlow no longer imports this op from a recent GraphDef.
+bool IsRemovedOp(const OpDef& op) { return op.name == "BatchNormWithGlobalNormalization"; }
+
+// Repeats `round` until it changes nothing.
+absl::Status ToFixedPoint(Rewriter& rewriter, absl::FunctionRef<absl::Status()> round) {
+  for (int i = 0; i < kMaxRounds; ++i) {
+    const size_t before = rewriter.log().size();
+    RETURN_IF_ERROR(round());
+    if (rewriter.log().size() == before) return absl::OkStatus();
+  }
+  return rewriter.EndlessRewriting();
+}
+
+}  // namespace
+
+Pipeline::Pipeline(const OptimizeOptions& options, Target target, NameFilter disabled)
+    : options_(options),
+      target_(target),
+      disabled_(std::move(disabled)),
+      policy_{
+          .check_runnable = [this](const Node& node) { return target_.CheckRunnable(node); },
+          .max_constant_growth = target.name() == kNativeTarget ? kNativeGrowth : kExportGrowth} {}
+
+absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Create(const OptimizeOptions& options) {
+  ASSIGN_OR_RETURN(const Target target, Target::Create(options));
+  NameFilter disabled;
+  if (!options.disable.empty()) {
+    ASSIGN_OR_RETURN(disabled, NameFilter::Create(options.disable, "--disable"));
+  }
+  std::unique_ptr<Pipeline> pipeline(new Pipeline(options, target, std::move(disabled)));
+  ASSIGN_OR_RETURN(pipeline->rules_, LoadRules(pipeline->target_, options.rules));
+  return pipeline;
+}
+
+std::string_view Pipeline::SwitchedOffBy(const Rule& rule) const {
+  if (rule.stage == stage::kLegalize) return "";
+  const auto is_disabled = [&](const std::string& name) { return disabled_.Finds(name); };
+  if (is_disabled(rule.name()) || std::ranges::any_of(rule.syntax->aliases, is_disabled))
+    return "--disable";
+  return options_.exact && !rule.syntax->exact ? "--exact" : "";
+}
+
+RuleEngine Pipeline::EngineFor(const Stages& stages, Selection selection) const {
+  const size_t num_builtin = rules_->files().size() - options_.rules.size();
+  std::vector<const Rule*> chosen;
+  // The user's files first, so that their rules win a tie.
+  for (size_t i = 0; i < (selection == Selection::kEnabledOfUser ? options_.rules.size()
+                                                                 : rules_->files().size());
+       ++i) {
+    for (const Rule& rule : rules_->files()[(num_builtin + i) % rules_->files().size()].rules) {
+      if (std::ranges::count(stages, rule.stage) == 0) continue;
+      if (selection == Selection::kAll || SwitchedOffBy(rule).empty()) chosen.push_back(&rule);
+    }
+  }
+  return {rules_->vocabulary(), std::move(chosen), policy_};
+}
+
+Pipeline::Stages Pipeline::PaddingStages() const {
+  if (options_.padding == PaddingMode::kExplicit) return {stage::kExplicitPadding};
+  return options_.padding == PaddingMode::kPadOp ? Stages{stage::kPadOp} : Stages{};
+}
+
+absl::Status Pipeline::Simplify(Rewriter& rewriter) const {
+  // A user's rule gets to see the graph before built-in ones restate what it looks for.
+  const RuleEngine user_rules = EngineFor({stage::kSimplify}, Selection::kEnabledOfUser);
+  const RuleEngine all_rules = EngineFor({stage::kSimplify});
+  return ToFixedPoint(rewriter, [&] {
+    RETURN_IF_ERROR(ToFixedPoint(rewriter, [&] {
+      if (IsEnabled(kRemoveIdentity)) RETURN_IF_ERROR(RemoveIdentities(rewriter));
+      if (IsEnabled(kFoldShapes)) RETURN_IF_ERROR(FoldShapes(rewriter));
+      if (IsEnabled(kMergeDuplicates)) RETURN_IF_ERROR(MergeDuplicates(rewriter));
+      if (IsEnabled(kFoldConstants))
+        RETURN_IF_ERROR(FoldConstants(rewriter, policy_.max_constant_growth));
+      return user_rules.RunToFixedPoint(rewriter);
+    }));
+    return all_rules.RunToFixedPoint(rewriter);
+  });
+}
+
+// Runs the late stages only on a graph that is simplified as far as it goes: they would take
+// scales out of idioms and batch norms that are better kept whole.
+absl::Status Pipeline::Settle(Rewriter& rewriter, const Stages& late_stages) const {
+  const RuleEngine late_rules = EngineFor(late_stages);
+  const bool keep_formats = options_.layout == LayoutMode::kKeep;
+  RETURN_IF_ERROR(Simplify(rewriter));
+  return ToFixedPoint(rewriter, [&] {
+    const size_t before = rewriter.log().size();
+    if (IsEnabled(kCancelTransposes)) RETURN_IF_ERROR(CancelTransposes(rewriter, keep_formats));
+    if (rewriter.log().size() == before) RETURN_IF_ERROR(late_rules.RunToFixedPoint(rewriter));
+    return rewriter.log().size() == before ? absl::OkStatus() : Simplify(rewriter);
+  });
+}
+
+absl::Status Pipeline::SetLayout(Rewriter& rewriter,
+                                 absl::FunctionRef<bool(const Node&)> channels_first) const {
+  if (options_.layout == LayoutMode::kKeep || !IsEnabled(kConvertLayout)) return absl::OkStatus();
+  return ConvertLayout(rewriter, channels_first, /*convert_all=*/false);
+}
+
+void Pipeline::Diagnose(Rewriter& rewriter, const Stages& stages,
+                        std::vector<Remark>& remarks) const {
+  const RuleEngine engine = EngineFor(stages, Selection::kAll);
+  for (Node* node : rewriter.graph().TopologicalOrder()) {
+    for (Remark& remark : engine.Explain(rewriter, node, /*all=*/options_.why.has_value())) {
+      if (remark.obstacle == Remark::Obstacle::kNone) {
+        if (SwitchedOffBy(*remark.rule).empty()) continue;
+        remark.reason = absl::StrCat("the rule is switched off by ", SwitchedOffBy(*remark.rule));
+      }
+      remarks.push_back(std::move(remark));
+    }
+  }
+}
+
+absl::Status Pipeline::Run(Rewriter& rewriter, std::vector<Remark>* remarks) const {
+  // Fusions that are already there come apart, to be made again as far as this target allows.
+  if (IsEnabled(kExpand)) {
+    RETURN_IF_ERROR(Expand(rewriter, [&](const OpDef& op) {
+      return op.is_composite() ? !target_.CheckProperty(op.name).ok()
+                               : IsPrivateOp(op) || IsRemovedOp(op);
+    }));
+  }
+  if (options_.strip_debug && IsEnabled(kStripDebug)) RETURN_IF_ERROR(StripDebug(rewriter));
+
+  // Rules see the most with the channels last, so that comes first even if it is not the goal.
+  Stages stages = {stage::kAbsorb};
+  if (options_.padding == PaddingMode::kAuto || options_.padding == PaddingMode::kExplicit) {
+    stages.push_back(stage::kMergePadding);
+  }
+  RETURN_IF_ERROR(Simplify(rewriter));
+  RETURN_IF_ERROR(SetLayout(rewriter, [](const Node&) { return false; }));
+  RETURN_IF_ERROR(Settle(rewriter, stages));
+  stages.push_back(stage::kSimplify);
+  if (remarks) Diagnose(rewriter, stages, *remarks);
+
+  const size_t num_settled = rewriter.log().size();
+  const auto wants_channels_first = [&](const Node& node) {
+    return target_.WantsChannelsFirst(node);
+  };
+  RETURN_IF_ERROR(EngineFor(PaddingStages()).RunToFixedPoint(rewriter));
+  RETURN_IF_ERROR(SetLayout(rewriter, wants_channels_first));
+  if (rewriter.log().size() > num_settled) RETURN_IF_ERROR(Settle(rewriter, {stage::kAbsorb}));
+  if ((options_.layout == LayoutMode::kNhwc || options_.layout == LayoutMode::kNchw) &&
+      IsEnabled(kConvertLayout)) {
+    RETURN_IF_ERROR(ConvertLayout(rewriter, wants_channels_first, /*convert_all=*/true));
+    RETURN_IF_ERROR(EngineFor({stage::kSimplify}).RunToFixedPoint(rewriter));
+  }
+  RETURN_IF_ERROR(EngineFor({stage::kLegalize}).RunToFixedPoint(rewriter));
+
+  // Misses of fusions are judged before any is made, while every pattern is still whole.
+  std::vector<Remark> unfused;
+  if (remarks) {
+    Diagnose(rewriter, PaddingStages(), *remarks);
+    if (options_.why) Diagnose(rewriter, {stage::kLegalize}, *remarks);
+    Diagnose(rewriter, {stage::kFuse}, unfused);
+  }
+  RETURN_IF_ERROR(EngineFor({stage::kFuse}).RunToFixedPoint(rewriter));
+  for (Remark& remark : unfused) {
+    if (!remark.root->erased()) remarks->push_back(std::move(remark));
+  }
+
+  if (!target_.keeps_composites())
+    RETURN_IF_ERROR(Expand(rewriter, [](const OpDef& op) { return op.is_composite(); }));
+  if (IsEnabled(kMergeDuplicates)) RETURN_IF_ERROR(MergeDuplicates(rewriter));
+  return InContext(Verify(rewriter.graph()), "the optimized graph is broken");
+}
+
+}  // namespace graphwright

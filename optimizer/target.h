@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "ir/node.h"
+#include "optimizer/kernel_form.h"
+#include "optimizer/options.h"
+
+namespace graphwright {
+
+struct TargetTable;
+
+// What `run` and `bench` optimize for. Its graphs hold composites, so they cannot be exported.
+inline constexpr std::string_view kNativeTarget = "native";
+
+// An op that TensorFlow means for its own optimizers, or is known to miscompute.
+bool IsPrivateOp(const OpDef& op);
+
+// Where an optimized graph will run, with the user's wishes for padding and layout.
+class Target {
+ public:
+  static absl::StatusOr<Target> Create(const OptimizeOptions& options);
+
+  std::string_view name() const;
+  bool keeps_composites() const;
+
+  // These two fail with a reason that names the targets that could.
+  absl::Status CheckRunnable(const Node& node) const;
+  absl::Status CheckProperty(std::string_view property) const;
+
+  // False if the node has `feature` and the target cannot run its op with that.
+  bool Supports(const Node& node, Feature feature) const;
+
+  // Whether a convolution or pool should have its channels first.
+  bool WantsChannelsFirst(const Node& node) const;
+
+ private:
+  Target(const TargetTable& table, const OptimizeOptions& options);
+
+  bool MayPadExplicitly(const KernelForm& form) const;
+
+  const TargetTable* table_;
+  double compute_capability_;
+  PaddingMode padding_;
+  LayoutMode layout_;
+};
+
+}  // namespace graphwright

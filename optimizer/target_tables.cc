@@ -1,0 +1,149 @@
+#include "optimizer/target_tables.h"
+
+namespace graphwright {
+namespace {
+
+using enum DType;
+using Kernels = std::vector<Kernel>;
+using Names = std::vector<std::string_view>;
+
+template <typename T>
+std::vector<T> operator+(std::vector<T> a, const std::vector<T>& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+constexpr uint32_t kAnyWindow = kExplicitPadding | kDilated | kOddChannels;
+constexpr uint32_t kAnyConv = kAnyWindow | kGrouped | kChannelsFirst;
+
+Names BasicActivations() { return {"", "Relu", "Relu6", "Elu", "LeakyRelu"}; }
+
+// The ops whose layout, padding or dilation some target cannot run.
+Kernels WindowOps(uint32_t allowed, const std::vector<DType>& dtypes = {}) {
+  Kernels kernels;
+  for (std::string_view op : {"Conv2D", "DepthwiseConv2dNative", "Conv2DBackpropInput", "Conv3D",
+                              "Conv3DBackpropInputV2", "MaxPool", "MaxPoolV2", "AvgPool",
+                              "MaxPool3D", "AvgPool3D", "DepthToSpace", "SpaceToDepth"}) {
+    kernels.push_back({.op = op, .dtypes = dtypes, .allowed = allowed});
+  }
+  return kernels;
+}
+
+Kernels Plain() {
+  return WindowOps(kExplicitPadding | kGrouped | kOddChannels) +
+         Kernels{{.op = "Conv2D", .allowed = kAnyWindow | kGrouped}};
+}
+
+Kernels Portable() {
+  return Plain() +
+         Kernels{
+             {"_FusedConv2D", "BiasAdd", BasicActivations(), {kF32, kF64}, kAnyWindow},
+             {"_FusedConv2D", "FusedBatchNorm", BasicActivations(), {kF32, kF64}, kAnyWindow},
+             {"_FusedMatMul",
+              "BiasAdd",
+              BasicActivations() + Names{"Tanh", "Sigmoid"},
+              {kF32, kF16},
+              kTransposedLeft},
+         };
+}
+
+Kernels OneDnn() {
+  const std::vector<DType> f32_bf16 = {kF32, kBF16};
+  return Portable() +
+         Kernels{
+             {"Conv2D", "", {""}, f32_bf16, kAnyConv},
+             {"DepthwiseConv2dNative", "", {""}, f32_bf16, kAnyConv},
+             {"Conv2DBackpropInput", "", {""}, f32_bf16, kExplicitPadding | kDilated},
+             {"Conv2DBackpropInput", "", {""}, f32_bf16, kChannelsFirst | kDilated},
+             {"Conv3D", "", {""}, f32_bf16, kChannelsFirst | kDilated | kOddChannels},
+             {"MaxPool", "", {""}, f32_bf16, kChannelsFirst},
+             {"AvgPool", "", {""}, f32_bf16, kChannelsFirst},
+             {"MaxPool3D", "", {""}, f32_bf16, kChannelsFirst},
+             {"AvgPool3D", "", {""}, f32_bf16, kChannelsFirst},
+
+             {"_FusedConv2D",
+              "BiasAdd",
+              BasicActivations() + Names{"_MklSwish", "_FusedHardSwish"},
+              {kF32},
+              kAnyConv},
+             {"_FusedConv2D", "BiasAdd,Add", BasicActivations(), {kF32}, kAnyConv},
+             {"_FusedConv2D",
+              "FusedBatchNorm",
+              BasicActivations() + Names{"_MklSwish"},
+              {kF32},
+              kAnyWindow | kChannelsFirst},
+             {"_FusedDepthwiseConv2dNative",
+              "BiasAdd",
+              {"", "Relu", "Relu6", "Elu", "_FusedHardSwish"},
+              f32_bf16,
+              kChannelsFirst | kDilated},
+             {"_FusedConv3D", "BiasAdd", BasicActivations(), f32_bf16,
+              kChannelsFirst | kDilated | kOddChannels},
+             {"_FusedConv3D", "BiasAdd,Add", BasicActivations(), f32_bf16,
+              kChannelsFirst | kDilated | kOddChannels},
+             {"_FusedMatMul", "BiasAdd",
+              BasicActivations() + Names{"Tanh", "Sigmoid", "GeluApproximate", "GeluExact"},
+              f32_bf16},
+             {"_FusedMatMul", "BiasAdd,Add", {""}, f32_bf16},
+             {"_FusedBatchNormEx", "", {"Relu"}, f32_bf16, kChannelsFirst},
+             {"_MklLayerNorm", "", {""}, f32_bf16},
+             {"_MklSwish", "", {""}, f32_bf16},
+             {"_MklFusedMish", "", {""}, f32_bf16},
+             {"_MklFusedInstanceNorm", "", {"", "Relu", "LeakyRelu"}, f32_bf16},
+         };
+}
+
+Kernels Cuda() {
+  const uint32_t ungrouped = kExplicitPadding | kDilated;
+  return WindowOps(kAnyConv) +
+         Kernels{
+             {"_FusedConv2D",
+              "BiasAdd",
+              {"Relu"},
+              {kF32},
+              kAnyWindow | kChannelsFirst,
+              kChannelsFirst},
+             {"_FusedConv2D", "BiasAdd", {"Relu"}, {kF16}, kAnyWindow},
+             {"_FusedConv2D", "BiasAdd", {"Elu", "Relu6", "LeakyRelu"}, {kF16}, ungrouped, 0, 8.0},
+             {"_FusedMatMul",
+              "BiasAdd",
+              {"", "Relu", "GeluApproximate"},
+              {kF32, kF16},
+              kTransposedLeft},
+             {"_FusedMatMul",
+              "BiasAdd",
+              {"GeluExact", "Tanh", "Sigmoid"},
+              {kF16},
+              kTransposedLeft,
+              0,
+              8.0},
+         };
+}
+
+}  // namespace
+
+const std::vector<TargetTable>& TargetTables() {
+  static const auto* const tables = new std::vector<TargetTable>{
+      {.name = "plain",
+       .kernels = Plain(),
+       .properties = {"FusedBatchNormV3"},
+       .likes_explicit_padding = false},
+      {.name = "portable", .kernels = Portable(), .properties = {"FusedBatchNormV3"}},
+      {.name = "onednn",
+       .kernels = OneDnn(),
+       .properties = {"FusedBatchNormV3", "ResidualAdd", "GroupedBiasAdd", "Gelu", "Swish",
+                      "HardSwish", "Mish", "LayerNorm", "InstanceNorm"}},
+      {.name = "cuda",
+       .kernels = Cuda(),
+       .properties = {"FusedBatchNormV3", "GroupedBiasAdd", "Gelu"},
+       .is_gpu = true},
+      {.name = "native",
+       .kernels = WindowOps(kAnyConv),
+       .properties = {"ResidualAdd", "GroupedBiasAdd", "SafePadding", "Gelu", "Swish",
+                      "HardSigmoid", "HardSwish", "Mish", "LayerNorm", "InstanceNorm"},
+       .keeps_composites = true},
+  };
+  return *tables;
+}
+
+}  // namespace graphwright

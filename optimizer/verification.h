@@ -1,0 +1,43 @@
+// --verify: shows by running that an optimization kept the values, or blames the rewrite that
+// did not.
+#pragma once
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "optimizer/audit.h"
+#include "optimizer/pipeline.h"
+
+namespace graphwright {
+
+class Verification {
+ public:
+  // Runs `original` on the given feeds, or on seeded ones of several ranges.
+  static absl::StatusOr<Verification> Prepare(const Graph& original, const Tensors& feeds);
+
+  // Optimizes the original again, comparing each rewrite's old and new values as it is made.
+  absl::Status CheckEachRewrite(const Pipeline& pipeline);
+
+  // On a mismatch, finds the first rewrite after which the outputs differ.
+  absl::Status CheckResult(const Graph& optimized, const Pipeline& pipeline, size_t num_rewrites);
+
+  const Audit::Verification& report() const { return report_; }
+
+ private:
+  struct Trial {
+    Tensors feeds;
+    Tensors outputs;
+    std::vector<double> allowed;  // Per output; empty until a mismatch calls for them.
+  };
+
+  explicit Verification(Graph original) : original_(std::move(original)) {}
+
+  absl::Status Compare(const Graph& graph, Trial& trial);
+  absl::Status MeasureSensitivity(Trial& trial) const;
+
+  Graph original_;
+  std::vector<Trial> trials_;
+  Audit::Verification report_;
+};
+
+}  // namespace graphwright
