@@ -8,6 +8,7 @@
 #include "backend/session.h"
 #include "graphwright/benchmark.h"
 #include "importer/options.h"
+#include "optimizer/options.h"
 
 namespace graphwright {
 
@@ -17,15 +18,28 @@ struct ModelFlags {
   std::vector<std::string> feeds;  // "FILE.npz" or "NAME=FILE.npy".
 };
 
+// Which rules and passes run.
+struct RuleFlags {
+  std::vector<std::string> files;
+  std::vector<std::string> disabled;  // Regular expressions.
+  bool exact = false;
+  bool strip_debug = false;
+};
+
 // How `run` and `bench` execute a model.
 struct ExecutionFlags {
   BackendOptions backend;
+  RuleFlags rules;
   bool no_optimize = false;
 };
 
 struct OptimizeFlags {
   ModelFlags model;
+  RuleFlags rules;
+  OptimizeOptions options;  // Without what `rules` and the feeds add.
   std::string output;
+  std::vector<std::string> audits;
+  std::vector<std::pair<std::string, int>> requirements;
 };
 
 struct RunFlags {
@@ -46,9 +60,15 @@ struct InspectFlags {
   bool json = false;
 };
 
+struct RulesFlags {
+  std::string file;  // Empty for the built-in rules.
+};
+
 absl::Status OptimizeCommand(const OptimizeFlags& flags);
 absl::Status RunCommand(const RunFlags& flags);
 absl::Status BenchCommand(const BenchFlags& flags);
 absl::Status InspectCommand(const InspectFlags& flags);
+absl::Status ListRulesCommand(const RulesFlags& flags);
+absl::Status CheckRulesCommand(const RulesFlags& flags);
 
 }  // namespace graphwright

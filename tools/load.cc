@@ -1,7 +1,9 @@
 #include "tools/load.h"
 
+#include "absl/strings/str_join.h"
 #include "graphwright/arrays.h"
 #include "graphwright/feeds.h"
+#include "graphwright/optimize.h"
 #include "support/status.h"
 
 namespace graphwright {
@@ -45,9 +47,23 @@ absl::StatusOr<Model> LoadModelFor(const ModelFlags& flags, const NamedTensors& 
   return Load(flags.path, std::move(options));
 }
 
+absl::StatusOr<OptimizeOptions> WithRules(OptimizeOptions options, const RuleFlags& flags) {
+  for (const std::string& path : flags.files) {
+    ASSIGN_OR_RETURN(options.rules.emplace_back(), LoadRuleSource(path));
+  }
+  options.disable = absl::StrJoin(flags.disabled, "|");
+  options.exact = flags.exact;
+  options.strip_debug = flags.strip_debug;
+  return options;
+}
+
 absl::StatusOr<Runner> LoadRunner(const ModelFlags& flags, const ExecutionFlags& execution,
                                   const NamedTensors& feeds) {
   ASSIGN_OR_RETURN(Model model, LoadModelFor(flags, feeds));
+  if (!execution.no_optimize) {
+    ASSIGN_OR_RETURN(OptimizeOptions options, WithRules({}, execution.rules));
+    ASSIGN_OR_RETURN(model, OptimizeForRunning(std::move(model), std::move(options)));
+  }
   return Runner::Create(std::move(model), execution.backend);
 }
 

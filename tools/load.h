@@ -15,6 +15,9 @@ absl::StatusOr<Model> LoadModel(const ModelFlags& flags);
 // Specialised to these feeds: an input takes its feed's shape, or else is pinned to its default.
 absl::StatusOr<Model> LoadModelFor(const ModelFlags& flags, const NamedTensors& feeds);
 
+// `options` with the rule files read and the switches set.
+absl::StatusOr<OptimizeOptions> WithRules(OptimizeOptions options, const RuleFlags& flags);
+
 absl::StatusOr<Runner> LoadRunner(const ModelFlags& flags, const ExecutionFlags& execution,
                                   const NamedTensors& feeds);
 

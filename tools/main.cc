@@ -8,9 +8,11 @@
 #include <new>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "optimizer/name_filter.h"
 #include "support/status.h"
 #include "tools/commands.h"
 
@@ -84,6 +86,78 @@ void AddFeedFlag(CLI::App& command, ModelFlags& flags) {
               [&flags](const std::string& word) { flags.feeds.push_back(word); });
 }
 
+// The value of a flag that is well formed; otherwise the usage is wrong.
+template <typename T>
+T Require(const std::string& flag, absl::StatusOr<T> parsed) {
+  if (!parsed.ok()) throw CLI::ValidationError(flag, std::string(parsed.status().message()));
+  return *std::move(parsed);
+}
+
+const std::string& CheckedRegex(const std::string& flag, const std::string& word) {
+  Require(flag, NameFilter::Create(word, "bad value"));
+  return word;
+}
+
+void AddRuleFlags(CLI::App& command, RuleFlags& flags) {
+  AddRepeated(command, "--rules", "FILE", "More rules to apply",
+              [&flags](const std::string& word) { flags.files.push_back(word); });
+  AddRepeated(command, "--disable", "REGEX", "Switches off the rules and passes with such names",
+              [&flags](const std::string& word) {
+                flags.disabled.push_back(CheckedRegex("--disable", word));
+              });
+  command.add_flag("--exact", flags.exact, "Keeps to rules that do not reassociate");
+  command.add_flag("--strip-debug", flags.strip_debug, "Drops Assert, CheckNumerics and Print");
+}
+
+void AddTargetFlags(CLI::App& command, OptimizeOptions& options) {
+  command.add_option("--target", options.target, "Where the result will run (default: portable)")
+      ->check(CLI::IsMember({"plain", "portable", "onednn", "cuda"}));
+  command.add_option("--compute-capability", options.compute_capability, "For cuda (default: 7.0)")
+      ->check(CLI::Range(1.0, 100.0).description(""));
+  AddRepeated(command, "--padding", "auto|explicit|pad-op|keep", "How convolutions and pools pad",
+              [&options](const std::string& word) {
+                options.padding = Require("--padding", ParsePaddingMode(word));
+              });
+  AddRepeated(command, "--layout", "auto|nhwc|nchw|keep",
+              "Where convolutions and pools have their channels",
+              [&options](const std::string& word) {
+                options.layout = Require("--layout", ParseLayoutMode(word));
+              });
+}
+
+void AddAuditFlags(CLI::App& command, OptimizeFlags& flags) {
+  AddRepeated(command, "--audit", "FILE.json|FILE.txt", "Lists every rewrite and every miss",
+              [&flags](const std::string& word) {
+                if (!word.ends_with(".json") && !word.ends_with(".txt")) {
+                  throw CLI::ValidationError("--audit",
+                                             "'" + word + "' ends in neither .json nor .txt");
+                }
+                flags.audits.push_back(word);
+              });
+  AddRepeated(command, "--require", "RULE[=COUNT]", "Fails unless the rule fires at least so often",
+              [&flags](const std::string& word) {
+                const size_t equals = word.find('=');
+                int count = 1;
+                if (equals != std::string::npos &&
+                    (!absl::SimpleAtoi(word.substr(equals + 1), &count) || count < 0)) {
+                  throw CLI::ValidationError("--require", "'" + word + "' is not RULE[=COUNT]");
+                }
+                flags.requirements.emplace_back(word.substr(0, equals), count);
+              });
+  AddRepeated(command, "--why", "REGEX", "Explains what became of the nodes with such names",
+              [&why = flags.options.why](const std::string& word) {
+                why = (why ? *why + "|" : "") + CheckedRegex("--why", word);
+              });
+  command
+      .add_flag("--verify{result}",
+                "Compares the result with the original; --verify=each also checks every rewrite")
+      ->each([&flags](const std::string& word) {
+        if (word != "result" && word != "each")
+          throw CLI::ValidationError("'" + word + "' is not 'each'");
+        flags.options.verify = word == "each" ? VerifyMode::kEachRewrite : VerifyMode::kResult;
+      });
+}
+
 void AddExecutionFlags(CLI::App& command, ExecutionFlags& flags) {
   constexpr int kMaxThreads = 1024;
   const auto set_backend = [&flags](const std::string& name) {
@@ -96,6 +170,7 @@ void AddExecutionFlags(CLI::App& command, ExecutionFlags& flags) {
       ->check(CLI::Range(1, kMaxThreads));
   command.add_option("--cpu", flags.backend.cpu, "Generates code for this CPU, such as haswell")
       ->type_name("NAME");
+  AddRuleFlags(command, flags.rules);
 }
 
 void AddFlags(CLI::App& command, OptimizeFlags& flags) {
@@ -103,6 +178,10 @@ void AddFlags(CLI::App& command, OptimizeFlags& flags) {
   command.add_option("-o,--output", flags.output, "The GraphDef to write")
       ->type_name("FILE.pb|FILE.pbtxt")
       ->required();
+  AddTargetFlags(command, flags.options);
+  AddRuleFlags(command, flags.rules);
+  AddAuditFlags(command, flags);
+  AddFeedFlag(command, flags.model);
 }
 
 void AddFlags(CLI::App& command, RunFlags& flags) {
@@ -127,6 +206,10 @@ void AddFlags(CLI::App& command, BenchFlags& flags) {
 void AddFlags(CLI::App& command, InspectFlags& flags) {
   AddModelFlags(command, flags.model);
   command.add_flag("--json", flags.json, "Prints JSON");
+}
+
+void AddFlags(CLI::App& command, RulesFlags& flags) {
+  command.add_option("FILE", flags.file, "A rule file (default: the built-in rules)");
 }
 
 using Action = std::function<absl::Status()>;
@@ -166,6 +249,10 @@ int Main(int argc, char** argv) {
   AddCommand(app, "run", "Runs a model on the given inputs", RunCommand, action);
   AddCommand(app, "bench", "Times a model, on seeded inputs unless fed", BenchCommand, action);
   AddCommand(app, "inspect", "Lists a model's inputs, outputs and ops", InspectCommand, action);
+  CLI::App& rules =
+      *app.add_subcommand("rules", "Lists or tests rewrite rules")->require_subcommand(1);
+  AddCommand(rules, "list", "Describes each rule", ListRulesCommand, action);
+  AddCommand(rules, "check", "Runs the tests in a rule file", CheckRulesCommand, action);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -178,8 +265,11 @@ int Main(int argc, char** argv) {
 
   const absl::Status status = Perform(action);
   if (status.ok()) return kDone;
-  absl::FPrintF(stderr, "%s: %s\n", absl::IsInternal(status) ? "internal error" : "error",
-                status.message());
+  // An error in a rule file is already in the form that editors understand.
+  const std::string_view label = absl::IsInternal(status) ? "internal error: "
+                                 : absl::StrContains(status.message(), ": error: ") ? ""
+                                                                                    : "error: ";
+  absl::FPrintF(stderr, "%s%s\n", label, status.message());
   return kFailed;
 }
 
