@@ -1,5 +1,6 @@
 #include "ops/ops.h"
 
+#include "ops/catalog.h"
 #include "ops/families.h"
 #include "support/embedded_file.h"
 
@@ -7,16 +8,48 @@ namespace graphwright {
 
 std::span<const EmbeddedFile> SignatureFiles();
 
+std::string_view TensorFlowSignatures() { return SignatureFiles().front().text; }
+
+std::span<const Family> Families() {
+  static constexpr Family kFamilies[] = {
+      {"math/unary.cc", DefineUnaryOps},
+      {"math/arithmetic.cc", DefineArithmeticOps},
+      {"math/logic.cc", DefineLogicOps},
+      {"math/reduction.cc", DefineReductionOps},
+      {"math/order.cc", DefineOrderOps},
+      {"math/segment.cc", DefineSegmentOps},
+      {"math/matmul.cc", DefineMatMulOps},
+      {"math/einsum.cc", DefineEinsumOps},
+      {"math/fourier.cc", DefineFourierOps},
+      {"array/identity.cc", DefineIdentityOps},
+      {"array/shape.cc", DefineShapeOps},
+      {"array/slice.cc", DefineSliceOps},
+      {"array/concat.cc", DefineConcatOps},
+      {"array/permute.cc", DefinePermuteOps},
+      {"array/pad.cc", DefinePadOps},
+      {"array/block.cc", DefineBlockOps},
+      {"array/gather.cc", DefineGatherOps},
+      {"array/scatter.cc", DefineScatterOps},
+      {"array/search.cc", DefineSearchOps},
+      {"array/diagonal.cc", DefineDiagonalOps},
+      {"nn/convolution.cc", DefineConvolutionOps},
+      {"nn/pooling.cc", DefinePoolingOps},
+      {"nn/normalization.cc", DefineNormalizationOps},
+      {"nn/quantization.cc", DefineQuantizationOps},
+      {"nn/composite.cc", DefineCompositeOps},
+      {"nn/fused.cc", DefineFusedOps},
+      {"image/resize.cc", DefineResizeOps},
+      {"image/suppression.cc", DefineSuppressionOps},
+      {"effect/random.cc", DefineRandomOps},
+      {"effect/debug.cc", DefineDebugOps},
+  };
+  return kFamilies;
+}
+
 const OpRegistry& BuiltinOps() {
   static const OpRegistry* const registry = [] {
-    auto* ops = new OpRegistry(SignatureFiles().front().text);
-    for (auto define :
-         {DefineUnaryOps, DefineArithmeticOps, DefineLogicOps, DefineReductionOps, DefineMatMulOps,
-          DefineIdentityOps, DefineShapeOps, DefineSliceOps, DefineConcatOps, DefinePermuteOps,
-          DefinePadOps, DefineGatherOps, DefineConvolutionOps, DefinePoolingOps,
-          DefineNormalizationOps, DefineCompositeOps, DefineFusedOps}) {
-      define(*ops);
-    }
+    auto* ops = new OpRegistry(TensorFlowSignatures());
+    for (const Family& family : Families()) family.define(*ops);
     return ops;
   }();
   return *registry;

@@ -63,14 +63,14 @@ KernelResult Gather(const KernelCall& call) {
 
 absl::Status InferGatherNd(Inference& in) {
   RETURN_IF_ERROR(CheckMinRank(in, 0, 1));
-  ASSIGN_OR_RETURN(in.result().shape, ShapeOfSlices(in, in.shape(0), 1));
+  ASSIGN_OR_RETURN(in.result().shape, ShapeOfSlices(in.attrs(), in.shape(0), in.shape(1)));
   return absl::OkStatus();
 }
 
 KernelResult GatherNd(const KernelCall& call) {
   const Tensor& params = call.inputs[0];
   ASSIGN_OR_RETURN(TensorBuffer result, TensorBuffer::Zeros(params.dtype(), ResultSizes(call)));
-  ASSIGN_OR_RETURN(const Slices slices, LocateSlices(call, params.sizes(), 1));
+  ASSIGN_OR_RETURN(const Slices slices, LocateSlices(call.attrs, params.sizes(), call.inputs[1]));
   for (int64_t to = 0; int64_t offset : slices.offsets) {
     if (offset != Slices::kIgnored) CopyElements(params, offset, result, to, slices.length);
     to += slices.length;

@@ -62,7 +62,7 @@ absl::StatusOr<Dim> MissingSize(const Shape& shape, Dims others) {
 }
 
 absl::Status InferReshape(Inference& in) {
-  if (in.shape(1).rank() != 0) RETURN_IF_ERROR(CheckRank(in, 1, 1));
+  RETURN_IF_ERROR(CheckListsSizes(in, 1));
   std::optional<Dims> dims = in.contents(1);
   if (!dims) return absl::OkStatus();
   if (std::ranges::count(*dims, Dim(-1)) > 1) return Invalid("only one size may be -1");

@@ -10,13 +10,13 @@ absl::Status CheckIndex(int64_t index, int64_t size) {
   return Invalid("index ", index, " is not in [0, ", size, ")");
 }
 
-absl::StatusOr<Shape> ShapeOfSlices(const Inference& in, const Shape& whole, int indices_input) {
-  const std::string& policy = in.attrs()["bad_indices_policy"].AsString();
+absl::StatusOr<Shape> ShapeOfSlices(const AttrMap& attrs, const Shape& whole,
+                                    const Shape& indices) {
+  const std::string& policy = attrs["bad_indices_policy"].AsString();
   if (!policy.empty() && policy != "DEFAULT" && policy != "ERROR" && policy != "IGNORE") {
     return Invalid("there is no bad_indices_policy \"", policy, "\"");
   }
-  RETURN_IF_ERROR(CheckMinRank(in, indices_input, 1));
-  const Shape& indices = in.shape(indices_input);
+  if (indices.rank() == 0) return Invalid("the indices cannot be a scalar");
   const Dim depth = indices.dim(-1);
   if (!whole.has_rank() || !depth.is_number()) return Shape();
   if (depth.number() > whole.rank()) {
@@ -26,9 +26,9 @@ absl::StatusOr<Shape> ShapeOfSlices(const Inference& in, const Shape& whole, int
       {SubDims(indices, 0, indices.rank() - 1), SubDims(whole, depth.number(), whole.rank())}));
 }
 
-absl::StatusOr<Slices> LocateSlices(const KernelCall& call, const Ints& sizes, int indices_input) {
-  const Tensor& indices = call.inputs[indices_input];
-  const bool ignores = call.attrs["bad_indices_policy"].AsString() == "IGNORE";
+absl::StatusOr<Slices> LocateSlices(const AttrMap& attrs, const Ints& sizes,
+                                    const Tensor& indices) {
+  const bool ignores = attrs["bad_indices_policy"].AsString() == "IGNORE";
   const int depth = static_cast<int>(indices.size(-1));
   Slices slices{.length = Product(sizes, depth)};
   if (slices.length == 0) return slices;

@@ -7,8 +7,8 @@ namespace graphwright {
 
 absl::Status CheckIndex(int64_t index, int64_t size);
 
-// The shape of the slices of `whole` that the index tuples along the last axis of an input select.
-absl::StatusOr<Shape> ShapeOfSlices(const Inference& in, const Shape& whole, int indices_input);
+// The shape of the slices of `whole` that the tuples along the last axis of `indices` select.
+absl::StatusOr<Shape> ShapeOfSlices(const AttrMap& attrs, const Shape& whole, const Shape& indices);
 
 struct Slices {
   // Stands for a tuple out of range, if the op's `bad_indices_policy` is to ignore those.
@@ -19,6 +19,6 @@ struct Slices {
 };
 
 // Where those slices lie in a tensor of `sizes`.
-absl::StatusOr<Slices> LocateSlices(const KernelCall& call, const Ints& sizes, int indices_input);
+absl::StatusOr<Slices> LocateSlices(const AttrMap& attrs, const Ints& sizes, const Tensor& indices);
 
 }  // namespace graphwright

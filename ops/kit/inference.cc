@@ -57,8 +57,16 @@ absl::StatusOr<Dims> IntsOperand(const Inference& in, int input, int count) {
   return in.contents(input).value_or(Dims(count));
 }
 
+absl::Status CheckListsSizes(const Inference& in, int input) {
+  constexpr int kMaxRank = 254;  // TensorFlow's limit.
+  if (const Dim rank = in.shape(input).dim(0); rank.is_number() && rank.number() > kMaxRank) {
+    return Invalid("a rank of ", rank, " is too high");
+  }
+  return in.shape(input).rank() == 0 ? absl::OkStatus() : CheckRank(in, input, 1);
+}
+
 absl::StatusOr<Shape> ShapeOperand(const Inference& in, int input) {
-  if (in.shape(input).rank() != 0) RETURN_IF_ERROR(CheckRank(in, input, 1));
+  RETURN_IF_ERROR(CheckListsSizes(in, input));
   std::optional<Dims> dims = in.contents(input);
   if (!dims) return Shape();
   for (Dim& dim : *dims) {

@@ -24,6 +24,8 @@ absl::Status CheckMinRank(const Inference& in, int input, int rank);
 absl::Status CheckShape(const Inference& in, int input, const Shape& expected);
 // Old graphs have one-element vectors where a scalar is meant.
 absl::Status CheckOneElement(const Inference& in, int input);
+// That the operand can spell out a shape.
+absl::Status CheckListsSizes(const Inference& in, int input);
 
 // What is known of an integer operand with one element.
 absl::StatusOr<Dim> IntOperand(const Inference& in, int input);

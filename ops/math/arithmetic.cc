@@ -59,6 +59,16 @@ T SquaredMagnitude(T x) {
   return x * x;
 }
 
+template <typename T>
+T TimesLog1p(T x, T y) {
+  if (x == T()) return T();
+  if constexpr (std::is_same_v<T, Complex>) {
+    return x * std::log(1.0 + y);
+  } else {
+    return x * std::log1p(y);
+  }
+}
+
 // The same arithmetic on what is known of integers before the model runs.
 
 Dim FloorDivDims(Dim x, Dim y) {
@@ -219,8 +229,7 @@ void DefineArithmeticOps(OpRegistry& ops) {
   ops.Define(Binary<Fields>("Xdivy", []<typename T>(T x, T y) { return x == T() ? T() : x / y; }));
   ops.Define(Binary<Fields>("Xlogy",
                             []<typename T>(T x, T y) { return x == T() ? T() : x * std::log(y); }));
-  ops.Define(
-      Binary<Floats>("Xlog1py", [](auto x, auto y) { return x == 0 ? 0 : x * std::log1p(y); }));
+  ops.Define(Binary<Fields>("Xlog1py", [](auto x, auto y) { return TimesLog1p(x, y); }));
   ops.Define(Binary<Floats>("Atan2", [](auto y, auto x) { return std::atan2(y, x); }));
   ops.Define(Binary<Types<double>>("Complex", [](double x, double y) { return Complex(x, y); }));
 }

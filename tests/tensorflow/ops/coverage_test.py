@@ -1,0 +1,24 @@
+import importlib
+import re
+import subprocess
+from pathlib import Path
+
+from tests.tensorflow.harness import TOOL
+from tests.tensorflow.ops.comparison import GENERATORS
+
+
+def op_table():
+    return subprocess.check_output([TOOL.parent.parent / "ops/table"], text=True)
+
+
+def test_the_table_in_the_docs_is_current():
+    assert op_table() in Path("docs/ops.md").read_text(), "paste in `tools/bazel run //ops:table`"
+
+
+def test_every_runnable_op_is_compared_with_tensorflow():
+    for file in Path(__file__).parent.glob("*_test.py"):
+        importlib.import_module(f"tests.tensorflow.ops.{file.stem}")
+    compared = {name for generate in GENERATORS for call in generate() for name in call.ops()}
+    runnable = set(re.findall(r"`(\w+)`", op_table()))
+    assert len(runnable) > 200
+    assert runnable - compared == set()
