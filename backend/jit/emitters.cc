@@ -35,7 +35,8 @@ bool HasFloatData(const Node& node) {
   for (int port = 0; port < node.num_outputs(); ++port) {
     if (!IsFloatData(node.type(port))) return false;
   }
-  return node.is_understood() && std::ranges::all_of(node.inputs(), [](Value input) {
+  return node.is_understood() && node.is_pure() &&
+         std::ranges::all_of(node.inputs(), [](Value input) {
            return IsFloatData(input.type()) || (IsInteger(input.dtype()) && input.constant());
          });
 }

@@ -40,6 +40,7 @@ class Fuser {
   // The one formula that all readers are in. A smaller value stays out of it, as it would be
   // computed again for each element that it is broadcast to.
   std::optional<size_t> GroupOfReaders(const Node& node) const {
+    if (!readers_.contains(node.output())) return std::nullopt;
     std::optional<size_t> index;
     for (const Node* reader : readers_.at(node.output())) {
       const auto found = formula_of_.find(reader);
@@ -74,7 +75,7 @@ Readers FindReaders(const Segment& segment) {
 std::vector<Group> Fuse(const Segment& segment, const Readers& readers) {
   Fuser fuser(readers);
   for (const Node* node : std::views::reverse(segment.nodes)) {
-    if (!node->Is(kConstOp)) fuser.Add(*node);
+    if (!node->Is(kConstOp) || !node->is_understood()) fuser.Add(*node);
   }
   return std::move(fuser).Finish();
 }

@@ -102,7 +102,7 @@ ExpandFn LoweringOfFloatOp(const Node& node) {
     return ApplyBatchNorm;
   }
   if (IsAnyOf(node, {"DepthToSpace", "SpaceToDepth"}) && IsChannelsLast(node)) return ShuffleBlocks;
-  return nullptr;
+  return node.Is("Einsum") ? LowerEinsum : nullptr;
 }
 
 }  // namespace

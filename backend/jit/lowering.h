@@ -8,4 +8,7 @@ namespace graphwright::jit {
 // Null if it should stay. The function may still fail, and then the node stays too.
 ExpandFn LoweringOf(const Node& node);
 
+// A product of two operands, as a batched matrix product.
+absl::StatusOr<Values> LowerEinsum(Builder& b, const Node& node);
+
 }  // namespace graphwright::jit

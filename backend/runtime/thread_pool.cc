@@ -14,16 +14,18 @@ constexpr int64_t kChunksPerThread = 32;
 // Longer than the gaps between the kernels of a run.
 constexpr std::chrono::microseconds kSpinTime(500);
 
-// Whether `condition` came true within the spin time.
+// Whether `condition` came true within the spin time. Between bursts it offers the core to others:
+// the thread that it waits for may need this very one.
 template <typename Condition>
 bool SpinUntil(const Condition& condition) {
-  constexpr int kSpinsPerClockRead = 64;
+  constexpr int kSpinsPerBurst = 1024;
   std::optional<std::chrono::steady_clock::time_point> start;
   while (true) {
-    for (int spin = 0; spin < kSpinsPerClockRead; ++spin) {
+    for (int spin = 0; spin < kSpinsPerBurst; ++spin) {
       if (condition()) return true;
       _mm_pause();
     }
+    std::this_thread::yield();
     const auto now = std::chrono::steady_clock::now();
     if (!start) start = now;
     if (now - *start > kSpinTime) return false;

@@ -170,6 +170,20 @@ TEST_P(KernelTest, MatrixProducts) {
   Check();
 }
 
+TEST_P(KernelTest, Einsums) {
+  const auto einsum = [&](const char* equation, Value a, Value b) {
+    return Op("Einsum", {a, b}, {{"equation", equation}});
+  };
+  const Value heads = einsum("abc,cde->abde", Input({2, 9, 12}), Weights({12, 3, 5}));
+  const Value scores = einsum("aecd,abcd->acbe", heads, Input({2, 7, 3, 5}));
+  const Value mixed = einsum("acbe,aecd->abcd", Op("Softmax", {scores}), heads);
+  Output(einsum("abcd,cde->abe", mixed, Weights({3, 5, 20})));
+  Output(einsum("...ij,...kj->k...i", Input({4, 1, 2, 6}), Input({3, 5, 6})));
+  Output(einsum("i,j->ji", Input({3}), Input({18})));
+  Output(einsum("i,i->", Input({21}), Input({21})));
+  Check();
+}
+
 TEST_P(KernelTest, ContractionsTakeAnEpilogue) {
   const Value residual = Op("Neg", {Input({2, 5, 5, 37})});
   const Value conv = Slide("Conv2D", {{}, {3, 3, 37, 37}}, residual);
@@ -180,7 +194,7 @@ TEST_P(KernelTest, ContractionsTakeAnEpilogue) {
   const Value product = Op("BatchMatMulV2", {depthwise, Weights({37, 21})});
   Output(Op("Tanh", {Op("Mul", {product, Weights({5, 1})})}));
   EXPECT_THAT(Check(), ElementsAre("Neg", "Conv2D+BiasAdd+AddV2+Relu+Mul",
-                                   "DepthwiseConv2dNative+Sigmoid+Mul", "BatchMatMulV2+Mul+Tanh"));
+                                   "DepthwiseConv2dNative+Swish", "BatchMatMulV2+Mul+Tanh"));
 }
 
 // 53 rows fit no tile, so the last one overlaps its neighbour while the result replaces `residual`.
@@ -307,6 +321,9 @@ TEST_P(KernelTest, Movements) {
   Output(Op("BroadcastTo", {Input({4, 1}), IntVector({2, 4, 19})}));
   Output(Op("Unpack", {x}, {{"num", 5}, {"axis", 2}}).node->output(3));
   Output(Op("SplitV", {x, IntVector({4, -1, 1}), Int(-1)}, {{"num_split", 3}}).node->output(1));
+  const Value deep = Op("SpaceToDepth", {Input({2, 6, 9, 2})}, {{"block_size", 3}});
+  Output(deep);
+  Output(Op("DepthToSpace", {deep}, {{"block_size", 3}}));
   Check();
 }
 

@@ -1,5 +1,6 @@
 // What the JIT does around its kernels: planning, reference kernels, threads and memory.
 #include <atomic>
+#include <cmath>
 #include <thread>
 
 #include "backend/runtime/memory_plan.h"
@@ -86,6 +87,42 @@ TEST_F(SessionTest, OtherTypesAndEmptyTensorsUseReferenceKernels) {
   Output(Op("ExpandDims", {Op("ConcatV2", {text, text, Int(0)}), Int(0)}));
   EXPECT_THAT(Check(), ElementsAre("Exp", "(Cast)", "(AddV2)", "(Cast)", "Sqrt", "(MatMul)", "Relu",
                                    "(ConcatV2)"));
+}
+
+TEST_F(SessionTest, FormsWithoutAKernelUseReferenceKernels) {
+  const Value square = Input({4, 4});
+  Output(Op("Einsum", {square, square}, {{"equation", "ii,ij->j"}}));
+  Output(Op("Einsum", {square, square}, {{"equation", "ij,jk->k"}}));
+  Output(Op("Pow", {Op("Abs", {square}), square}));
+  const Value filter = Constant(WithElements(Random({3, 3, 1, 2}), {{0, NAN}}));
+  Output(Op("Conv2D", {Input({1, 4, 4, 2}), filter},
+            {{"padding", "SAME"}, {"strides", Ints{1, 1, 1, 1}}}));
+  EXPECT_THAT(Check(), ElementsAre("(Einsum)", "(Einsum)", "Abs", "(Pow)", "(Conv2D)"));
+}
+
+TEST_F(SessionTest, StateCarriesOverBetweenRunsAndPlans) {
+  const Value x = Input(Random({3}), {Dim()});
+  const Value noise =
+      Op("RandomUniform", {Op("Shape", {x})}, {{"dtype", DType::kF32}, {"seed", 7}});
+  Output(Op("AddV2", {x, noise}));
+  const std::unique_ptr<Session> session = Open({});
+  const std::unique_ptr<Session> interpreter = Open({.backend = Backend::kInterpreter});
+  for (int64_t size : {3, 3, 5, 3}) {
+    const Tensors feeds = {Random({size})};
+    ExpectClose(session->Run(feeds)->at(0), interpreter->Run(feeds)->at(0));
+  }
+}
+
+TEST_F(SessionTest, AControlInputRunsFirst) {
+  const Value x = Input({3});
+  const Value check = Op("CheckNumerics", {Op("Sqrt", {x})}, {{"message", "bad root"}});
+  const Value y = Op("Neg", {x});
+  graph().AddControlInput(y.node, check.node);
+  Output(y);
+  const std::unique_ptr<Session> session = Open({});
+  EXPECT_THAT(KernelsOf(Compare(*session, {Random({3}, 1, 2)})),
+              ElementsAre("Sqrt", "(CheckNumerics)", "Neg"));
+  EXPECT_ERROR(session->Run(Tensors{Random({3}, -2, -1)}), "bad root");
 }
 
 TEST_F(SessionTest, InputsAndConstantsMayBeOutputs) {

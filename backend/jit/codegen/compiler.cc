@@ -8,6 +8,7 @@
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 #include "support/status.h"
@@ -32,6 +33,10 @@ orc::JITTargetMachineBuilder DescribeMachine(const Target& target) {
   std::call_once(initialized, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    // Kernels come with their addresses in shape, and searching for better takes half the time.
+    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup("disable-lsr")) {
+      option->addOccurrence(0, option->ArgStr, "true");
+    }
   });
   orc::JITTargetMachineBuilder machine((llvm::Triple(llvm::sys::getProcessTriple())));
   machine.setCPU(target.cpu).setFeatures(target.features);

@@ -17,6 +17,14 @@ Vec Polynomial(Vec x, std::initializer_list<float> coefficients) {
   return sum;
 }
 
+constexpr float kLog2E = std::numbers::log2e_v<float>;
+
+// The whole number nearest to a * b, which must be small.
+Vec RoundedProduct(Vec a, Vec b) {
+  constexpr float kRounder = 0x1.8p23f;  // A sum with this has no bits left for a fraction.
+  return MultiplyAdd(a, b, kRounder) - kRounder;
+}
+
 // e^x = 2^exponent * (1 + remainder * slope)
 struct ExpParts {
   Vec exponent;
@@ -25,10 +33,9 @@ struct ExpParts {
 };
 
 ExpParts SplitExp(Vec x) {
-  constexpr float kRounder = 0x1.8p23f;   // A sum with this has no bits left for a fraction.
   constexpr float kLn2High = 0x1.63p-1f;  // Short, so that its multiples are exact.
   constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
-  const Vec n = MultiplyAdd(x, std::numbers::log2e_v<float>, kRounder) - kRounder;
+  const Vec n = RoundedProduct(x, kLog2E);
   const Vec r = MultiplyAdd(n, -kLn2Low, MultiplyAdd(n, -kLn2High, x));
   return {n, r,
           Polynomial(
@@ -38,6 +45,16 @@ ExpParts SplitExp(Vec x) {
 // Beyond these, e^x is zero or infinite as a float.
 constexpr float kLowestExpInput = -105;
 constexpr float kHighestExpInput = 89;
+
+// 1 + e^-x. Activations spend their time here, so it gives up two bits for three instructions.
+Vec SigmoidDivisor(Vec x) {
+  const Vec bounded = AtMost(AtLeast(x, -kHighestExpInput), -kLowestExpInput);
+  const Vec whole = RoundedProduct(bounded, -kLog2E);
+  const Vec fraction = MultiplyAdd(bounded, -kLog2E, -whole);
+  const Vec power = Polynomial(
+      fraction, {0.00133335334f, 0.00966624543f, 0.0555050038f, 0.240223512f, 0.693147123f, 1.0f});
+  return 1 + TimesTwoToThe(power, whole);
+}
 
 // erfc(z) for z >= 0, as e^(-z^2) * t * P(t) with t = 2 / (2 + z). Fitted for z up to 10.2.
 Vec ErfcOfPositive(Vec z) {
@@ -66,7 +83,8 @@ Vec Expm1(Vec x) {
   return MultiplyAdd(e.remainder * e.slope, power, power - 1);
 }
 
-Vec Sigmoid(Vec x) { return 1 / (1 + Exp(-x)); }
+Vec Sigmoid(Vec x) { return 1 / SigmoidDivisor(x); }
+Vec Swish(Vec x) { return x / SigmoidDivisor(x); }
 
 Vec Softplus(Vec x) {
   // max(x, 0) + log(1 + u) with u = e^-|x|; the logarithm is 2 atanh(s) with s at most 1/3.

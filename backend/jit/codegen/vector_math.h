@@ -1,5 +1,5 @@
 // Elementary functions on vectors. Each passes NaN on, takes infinities to its limits, and has a
-// relative error of a few ULPs, in the tails too.
+// relative error below 1e-5, in the tails too.
 #pragma once
 
 #include "backend/jit/codegen/code.h"
@@ -17,10 +17,10 @@ Vec Exp(Vec x);
 // e^x - 1, for x up to 88.
 Vec Expm1(Vec x);
 Vec Sigmoid(Vec x);
+Vec Swish(Vec x);
 Vec Softplus(Vec x);
 Vec Tanh(Vec x);
 Vec Erf(Vec x);
-// The error grows with x^2, to 1e-5 where the result underflows.
 Vec Erfc(Vec x);
 
 // Combines all lanes, and leaves the result in each.

@@ -8,6 +8,12 @@ namespace {
 // A longer formula is written once, in a loop over the tile's rows, and not once per register.
 constexpr int kLongestUnrolledFormula = 8;
 
+constexpr int64_t kFloatsPerCacheLine = 16;
+constexpr int64_t kFloatsThatStayCached = 64 << 10;
+constexpr int64_t kTermsThatHideAFetch = 64;
+constexpr int64_t kWeightsAhead = 96 << 10;
+constexpr int64_t kTilesThatAmortizeWeights = 64;
+
 class ContractionGenerator {
  public:
   ContractionGenerator(const Contraction& contraction, const Tiling& tiling, const Output& output)
@@ -32,7 +38,8 @@ class ContractionGenerator {
           // The last tile moves up to be whole, and keeps only the rows that are new.
           const Int new_row = index * tiling_.rows;
           const Int row = overlap() == 0 ? new_row : Min(new_row, rows_ - tiling_.rows);
-          const Tile tile{product, place_in_block, row, new_row, column, VectorLengths(width)};
+          const Tile tile{product, index, row, new_row, column, VectorLengths(width)};
+          PrefetchResults(tile);
           Write(tile, Sum(tile));
         });
       });
@@ -46,7 +53,7 @@ class ContractionGenerator {
  private:
   struct Tile {
     Int product;
-    Int place_in_block;
+    Int index;  // From the top.
     Int row;
     Int first_new_row;
     Int column;
@@ -58,12 +65,17 @@ class ContractionGenerator {
 
   int64_t overlap() const { return tiles_ * tiling_.rows - rows_; }
 
+  Int RowOffset(const Layout& rows, const Tile& tile, int r) const {
+    if (!HasEvenTiles(rows, tiling_.rows)) return rows.OffsetOf(tile.row + r);
+    return rows.OffsetOf(tile.row) + r * rows.Merged().columns().stride;
+  }
+
   Sums Sum(const Tile& tile) const {
     Sums sums = Accumulators(tiling_.rows * tile.vectors(), 0);
     const Ptr input = output_.KernelInput(0) + problem_.product_inputs.OffsetOf(tile.product);
     std::vector<Ptr> origins;
     for (int r = 0; r < tiling_.rows; ++r)
-      origins.push_back(input + problem_.rows.OffsetOf(tile.row + r));
+      origins.push_back(input + RowOffset(problem_.rows, tile, r));
     if (problem_.padded) {
       AddTapsInside(tile, origins, sums);
       return sums;
@@ -79,11 +91,13 @@ class ContractionGenerator {
   void AddTapsInside(const Tile& tile, const std::vector<Ptr>& origins, Sums& sums) const {
     const Slide& y = problem_.padded->y;
     const Slide& x = problem_.padded->x;
+    const Layout ys{{{problem_.padded->batch.size, 0}, {y.outputs, 1}, {x.outputs, 0}}};
+    const Layout xs{{{rows_ / x.outputs, 0}, {x.outputs, 1}}};
     const auto y_inside = [&](int r, Int tap) {
-      return InRange(y.InputAt((tile.row + r) / x.outputs % y.outputs, tap), y.input.size);
+      return InRange(y.InputAt(RowOffset(ys, tile, r), tap), y.input.size);
     };
     const auto x_inside = [&](int r, Int tap) {
-      return InRange(x.InputAt((tile.row + r) % x.outputs, tap), x.input.size);
+      return InRange(x.InputAt(RowOffset(xs, tile, r), tap), x.input.size);
     };
     For(0, y.taps, [&](Int y_tap) {
       Bool any_inside = y_inside(0, y_tap);
@@ -108,11 +122,11 @@ class ContractionGenerator {
               Sums& sums) const {
     const bool packed = !problem_.weight_stride;
     const int64_t weight_stride = problem_.weight_stride.value_or(tile.vectors() * Lanes());
-    const Ptr panel = output_.KernelInput(1) + problem_.product_weights.OffsetOf(tile.product) +
-                      tile.column * (packed ? problem_.terms() : 1);
+    const Ptr matrix = output_.KernelInput(1) + problem_.product_weights.OffsetOf(tile.product);
+    const Ptr panel = matrix + tile.column * (packed ? problem_.terms() : 1);
     For(0, problem_.depth, [&](Int k) {
       const Int term = tap * problem_.depth + k;
-      if (packed) PrefetchNextPanel(tile, panel + problem_.terms() * weight_stride, term);
+      if (packed) PrefetchWeights(tile, matrix, term);
       std::vector<Vec> weights;
       for (int v = 0; v < tile.vectors(); ++v) {
         weights.push_back(
@@ -128,21 +142,46 @@ class ContractionGenerator {
     });
   }
 
-  // Each tile of a block fetches its share, so that memory works while the core computes.
-  void PrefetchNextPanel(const Tile& tile, Ptr next_panel, Int term) const {
-    constexpr int64_t kFloatsPerCacheLine = 16;
-    if (tiling_.tiles_per_block == 1) return;
-    const int64_t pace =
-        std::min(CeilDiv(tiling_.panel_width, tiling_.tiles_per_block), kFloatsPerCacheLine);
-    Prefetch(next_panel + tile.place_in_block * (problem_.terms() * pace) + term * pace);
+  // While tiles reuse some weights, each fetches a share of those that follow: the next panel, or
+  // if all panels stay in the cache, what the next layers will read.
+  void PrefetchWeights(const Tile& tile, Ptr matrix, Int term) const {
+    const int64_t terms = problem_.terms();
+    const auto fetch = [&](Ptr first, int64_t floats, Int share, int64_t shares) {
+      const int64_t pace = std::min(CeilDiv(floats, shares * terms), kFloatsPerCacheLine);
+      Prefetch(first + (share * terms + term) * pace);
+    };
+    if (tiling_.tiles_per_block > 1) {
+      fetch(matrix + (tile.column + tile.vectors() * Lanes()) * terms, tiling_.panel_width * terms,
+            tile.index % tiling_.tiles_per_block, tiling_.tiles_per_block);
+    } else if (tiles_ > 1 && tiles_ < kTilesThatAmortizeWeights) {
+      fetch(matrix + PackedSize({Lanes()}, terms, problem_.columns), kWeightsAhead,
+            tile.index * panels_ + tile.column / tiling_.panel_width, tiles_ * panels_);
+    }
+  }
+
+  // A tile that takes long enough leaves time to fetch what the one below it will write over.
+  void PrefetchResults(const Tile& tile) const {
+    if (problem_.terms() < kTermsThatHideAFetch || output_.layout.size() < kFloatsThatStayCached)
+      return;
+    for (int r = 0; r < tiling_.rows; ++r) {
+      for (int v = 0; v < tile.vectors(); ++v) {
+        output_.Prefetch(ResultRow(tile) + tiling_.rows + r, ResultColumn(tile) + v * Lanes());
+      }
+    }
+  }
+
+  Int ResultRow(const Tile& tile) const {
+    return problem_.side_by_side ? tile.row : tile.row + tile.product * rows_;
+  }
+
+  Int ResultColumn(const Tile& tile) const {
+    return problem_.side_by_side ? tile.column + tile.product * problem_.columns : tile.column;
   }
 
   void Write(const Tile& tile, const Sums& sums) const {
-    const Int product_row = problem_.side_by_side ? 0 : tile.product * rows_;
-    const Int column = tile.column + (problem_.side_by_side ? tile.product * problem_.columns : 0);
     const auto write_row = [&](Int r, const std::function<Vec(int)>& sum) {
       for (int v = 0; v < tile.vectors(); ++v) {
-        output_.Write(product_row + tile.row + r, column + v * Lanes(), tile.lanes[v], sum(v));
+        output_.Write(ResultRow(tile) + r, ResultColumn(tile) + v * Lanes(), tile.lanes[v], sum(v));
       }
     };
 

@@ -40,6 +40,9 @@ struct Tiling {
   int64_t tiles_per_block = 1;
 };
 
+// Whether the rows of each tile are equally far apart, as they are within one line of an image.
+bool HasEvenTiles(const Layout& rows, int tile_rows);
+
 // The cheapest by a model of the core and its caches, with the given panel width if there is one.
 Tiling ChooseTiling(VectorUnit unit, const Contraction& contraction,
                     std::optional<int> panel_width);

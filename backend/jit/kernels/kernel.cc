@@ -48,6 +48,15 @@ Ptr Output::KernelInput(int index) const {
   return Argument(1 + static_cast<int>(formula.operands.size()) + index);
 }
 
+void Output::Prefetch(Int row, Int column) const {
+  jit::Prefetch(ElementOf(0, layout, row, column));
+  for (int i = 0; i < std::ssize(formula.operands); ++i) {
+    const Layout& operand = formula.operands[i];
+    if (operand.rows().Merged().columns().stride == 0) continue;
+    jit::Prefetch(ElementOf(1 + i, operand, row, column));
+  }
+}
+
 void Output::Write(Int row, Int column, int lanes, Vec kernel_value) const {
   const Vec result = formula.Evaluate(row, column, lanes, kernel_value, /*first_argument=*/1);
   Store(ElementOf(0, layout, row, column), result, lanes, layout.columns().stride);

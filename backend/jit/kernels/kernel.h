@@ -45,6 +45,8 @@ struct Output {
   Formula formula;
 
   Ptr KernelInput(int index) const;
+  // Asks for what a write will touch, but for operands that are the same in each row.
+  void Prefetch(Int row, Int column) const;
   void Write(Int row, Int column, int lanes, Vec kernel_value) const;
 };
 

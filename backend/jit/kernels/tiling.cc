@@ -42,17 +42,22 @@ int64_t TilesPerBlock(const Contraction& contraction, int tile_rows) {
 
 }  // namespace
 
+bool HasEvenTiles(const Layout& rows, int tile_rows) {
+  const Layout merged = rows.Merged();
+  return merged.rank() <= 1 || merged.columns().size % tile_rows == 0;
+}
+
 Tiling ChooseTiling(VectorUnit unit, const Contraction& contraction,
                     std::optional<int> panel_width) {
-  const bool even = !contraction.padded && contraction.rows.Merged().rank() <= 1;
-  const int64_t most_rows =
-      std::min<int64_t>(even ? kMostEvenRows : kMostUnevenRows, contraction.rows.size());
+  const int64_t most_rows = std::min<int64_t>(kMostEvenRows, contraction.rows.size());
   Tiling best;
   double best_cycles = std::numeric_limits<double>::infinity();
   for (int vectors = 1; vectors <= kMostVectors; ++vectors) {
     if (panel_width && *panel_width != vectors * unit.lanes) continue;
     // Beside the sums, a step needs its weights and one input.
     for (int rows = 1; rows <= most_rows && (rows + 1) * vectors < unit.registers; ++rows) {
+      const bool even = !contraction.padded && HasEvenTiles(contraction.rows, rows);
+      if (!even && rows > kMostUnevenRows) continue;
       const double cycles = Cycles(unit, contraction, rows, vectors);
       if (cycles >= best_cycles) continue;
       best_cycles = cycles;
