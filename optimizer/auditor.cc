@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/hash/hash.h"
+#include "optimizer/builtin_rules.h"
 #include "optimizer/name_filter.h"
 #include "optimizer/passes/passes.h"
 #include "optimizer/provenance.h"
@@ -124,7 +125,11 @@ class ReportWriter {
       }
     }
     std::vector<const Remark*> sorted;
-    for (const Remark& remark : remarks) sorted.push_back(&remark);
+    for (const Remark& remark : remarks) {
+      // A clean-up that looked at one node and had nothing to do explains nothing.
+      const bool is_idle = remark.rule->syntax->quiet && remark.matched.size() == 1;
+      if (!is_idle && remark.rule->stage != stage::kLegalize) sorted.push_back(&remark);
+    }
     // Clean-ups come last: hardly anyone asks why a Relu was not a repeated Relu.
     std::ranges::stable_sort(sorted, [](const Remark* a, const Remark* b) {
       const auto interest = [](const Remark* r) {

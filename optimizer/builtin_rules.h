@@ -14,6 +14,7 @@ namespace graphwright {
 // The stages at which rules run, in the pipeline's order. docs/rule-language.md describes them.
 namespace stage {
 inline constexpr std::string_view kSimplify = "simplify";
+inline constexpr std::string_view kLower = "lower";
 inline constexpr std::string_view kAbsorb = "absorb";
 inline constexpr std::string_view kMergePadding = "merge_padding";
 inline constexpr std::string_view kExplicitPadding = "explicit_padding";

@@ -50,7 +50,7 @@ absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Create(const OptimizeOptions
 }
 
 std::string_view Pipeline::SwitchedOffBy(const Rule& rule) const {
-  if (rule.stage == stage::kLegalize) return "";
+  if (rule.stage == stage::kLower || rule.stage == stage::kLegalize) return "";
   const auto is_disabled = [&](const std::string& name) { return disabled_.Finds(name); };
   if (is_disabled(rule.name()) || std::ranges::any_of(rule.syntax->aliases, is_disabled))
     return "--disable";
@@ -145,6 +145,7 @@ absl::Status Pipeline::Run(Rewriter& rewriter, std::vector<Remark>* remarks) con
   }
   RETURN_IF_ERROR(Simplify(rewriter));
   RETURN_IF_ERROR(SetLayout(rewriter, [](const Node&) { return false; }));
+  RETURN_IF_ERROR(EngineFor({stage::kLower}).RunToFixedPoint(rewriter));
   RETURN_IF_ERROR(Settle(rewriter, stages));
   stages.push_back(stage::kSimplify);
   if (remarks) Diagnose(rewriter, stages, *remarks);
@@ -167,7 +168,7 @@ absl::Status Pipeline::Run(Rewriter& rewriter, std::vector<Remark>* remarks) con
   std::vector<Remark> unfused;
   if (remarks) {
     Diagnose(rewriter, PaddingStages(), *remarks);
-    if (options_.why) Diagnose(rewriter, {stage::kLegalize}, *remarks);
+    if (options_.why) Diagnose(rewriter, {stage::kLower, stage::kLegalize}, *remarks);
     Diagnose(rewriter, {stage::kFuse}, unfused);
   }
   RETURN_IF_ERROR(EngineFor({stage::kFuse}).RunToFixedPoint(rewriter));

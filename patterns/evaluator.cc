@@ -179,7 +179,11 @@ absl::StatusOr<Datum> Evaluator::EvaluateCall(const Expr& call, Mode mode) {
   }
   ASSIGN_OR_RETURN(AttrMap attrs,
                    EvaluateAttrs(call, op, model ? InheritedAttrs(*model->node, op) : AttrMap()));
-  return Apply(op, operands, std::move(attrs), mode);
+  ASSIGN_OR_RETURN(Datum result, Apply(op, operands, std::move(attrs), mode));
+  if (model && mode == Mode::kBuild && model->node->name() != site_.name) {
+    graph_.SetName(std::get<Value>(result).node, model->node->name());
+  }
+  return result;
 }
 
 absl::StatusOr<AttrMap> Evaluator::EvaluateAttrs(const Expr& call, const OpDef& op, AttrMap attrs) {

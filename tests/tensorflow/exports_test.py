@@ -1,0 +1,168 @@
+"""Every fused form that a target emits runs in TensorFlow, and what Grappler emits is understood."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.python.grappler import tf_optimizer
+
+from tests.tensorflow.harness import Case, check, random
+
+ACTIVATIONS = {
+    "none": tf.identity,
+    "relu": tf.nn.relu,
+    "relu6": tf.nn.relu6,
+    "elu": tf.nn.elu,
+    "leaky_relu": lambda x: tf.nn.leaky_relu(x, 0.125),
+    "tanh": tf.tanh,
+    "sigmoid": tf.sigmoid,
+    "gelu": tf.nn.gelu,
+    "gelu_tanh": lambda x: tf.nn.gelu(x, approximate=True),
+    "swish": lambda x: x * tf.sigmoid(x),
+    "hard_swish": lambda x: x * tf.nn.relu6(x + 3) / 6,
+}
+
+
+def with_bias(y, seed):
+    return tf.nn.bias_add(y, random(y.shape[-1], dtype=y.dtype.as_numpy_dtype, seed=seed))
+
+
+def weights(x, *shape, seed):
+    return random(*shape, dtype=x.dtype.as_numpy_dtype, low=-0.5, high=0.5, seed=seed)
+
+
+def conv(x, seed):
+    return tf.nn.conv2d(x, weights(x, 3, 3, 4, 4, seed=seed), 1, "SAME")
+
+
+def conv_norm(x, seed):
+    scale, shift = random(4, low=0.5, seed=seed), random(4, seed=seed)
+    return tf.compat.v1.nn.fused_batch_norm(
+        conv(x, seed), scale, shift, shift, scale, is_training=False
+    )[0]
+
+
+def conv3d(x, seed):
+    return with_bias(tf.nn.conv3d(x, weights(x, 2, 2, 2, 4, 4, seed=seed), [1] * 5, "SAME"), seed)
+
+
+def dense(x, seed, **transposes):
+    return with_bias(tf.matmul(x, weights(x, 4, 4, seed=seed), **transposes), seed)
+
+
+IMAGE, VOLUME, MATRIX = (2, 5, 6, 4), (2, 3, 3, 3, 4), (4, 4)
+# The input's shape, the layer, and how many of ACTIVATIONS join it for portable and for onednn.
+LAYERS = {
+    "conv": (IMAGE, lambda x, seed: with_bias(conv(x, seed), seed), 4, 6),
+    "conv_residual": (IMAGE, lambda x, seed: with_bias(conv(x, seed), seed) + x, 0, 4),
+    "conv_norm": (IMAGE, conv_norm, 4, 5),
+    "grouped": (
+        IMAGE,
+        lambda x, seed: tf.nn.conv2d(x, weights(x, 3, 3, 2, 4, seed=seed), 1, "SAME") + random(4),
+        0,
+        6,
+    ),
+    "depthwise": (
+        IMAGE,
+        lambda x, seed: with_bias(
+            tf.nn.depthwise_conv2d(x, weights(x, 3, 3, 4, 2, seed=seed), [1] * 4, "SAME"), seed
+        ),
+        0,
+        4,
+    ),
+    "conv3d": (VOLUME, conv3d, 0, 4),
+    "conv3d_residual": (VOLUME, lambda x, seed: conv3d(x, seed) + x, 0, 4),
+    "dense": (MATRIX, dense, 6, 8),
+    "dense_residual": (MATRIX, lambda x, seed: dense(x, seed) + x, 0, 0),
+    "dense_transposed": (MATRIX, lambda x, seed: dense(x, seed, transpose_a=True), 6, 6),
+}
+
+
+def with_each_activation(layer):
+    return lambda x: [f(layer(x, seed)) for seed, f in enumerate(ACTIVATIONS.values())]
+
+
+def fused_activations(export):
+    lists = [
+        node.attr["fused_ops"].list.s for node in export.graph_def.node if "fused_ops" in node.attr
+    ]
+    return sum(ops[-1] not in (b"BiasAdd", b"Add", b"FusedBatchNorm") for ops in lists)
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_float32_fusions(name):
+    shape, layer, portable, onednn = LAYERS[name]
+    flags = ["--disable", "fold_fused_batch_norm"]
+    exports = check(
+        with_each_activation(layer), random(*shape), targets=["portable", "onednn"], flags=flags
+    )
+    assert [fused_activations(export) for export in exports.values()] == [portable, onednn]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name", "count"), [(np.float64, "conv", 4), (np.float16, "dense", 6)]
+)
+def test_portable_fusions_in_other_types(dtype, name, count):
+    shape, layer, *_ = LAYERS[name]
+    case = Case.of(with_each_activation(layer), random(*shape, dtype=dtype))
+    assert fused_activations(case.check_export("portable")) == count
+
+
+@pytest.mark.skipif(
+    "avx512bw" not in Path("/proc/cpuinfo").read_text(), reason="oneDNN's bfloat16 needs AVX-512"
+)
+@pytest.mark.parametrize(("name", "count"), [("dense", 8), ("dense_transposed", 0), ("conv", 0)])
+def test_bfloat16_fusions(name, count):
+    shape, layer, *_ = LAYERS[name]
+    case = Case.of(with_each_activation(layer), random(*shape, dtype=tf.bfloat16.as_numpy_dtype))
+    assert fused_activations(case.check_export("onednn")) == count
+
+
+def test_normalizations():
+    scale, shift = random(4, low=0.5), random(4)
+
+    def model(x):
+        mean, variance = tf.nn.moments(x, [1, 2], keepdims=True)
+        instance = tf.nn.batch_normalization(x, mean, variance, shift, scale, 1e-3)
+        batch = tf.compat.v1.nn.fused_batch_norm(x, scale, shift, shift, scale, is_training=False)[
+            0
+        ]
+        return tf.nn.leaky_relu(instance, 0.125), tf.nn.relu(batch)
+
+    ops = check(model, random(*IMAGE), targets=["onednn"])["onednn"].ops
+    assert ops["_MklFusedInstanceNorm"] == ops["_FusedBatchNormEx"] == 1
+
+
+def test_forms_on_which_tensorflow_fails_are_restated():
+    def model(x):
+        dilated = tf.raw_ops.DepthwiseConv2dNative(
+            input=x,
+            filter=random(3, 3, 4, 1),
+            strides=[1] * 4,
+            padding="SAME",
+            dilations=[1, 2, 2, 1],
+        )
+        channels_first = tf.nn.conv2d(x, random(3, 3, 5, 2), 1, "SAME", data_format="NCHW")
+        return dilated, channels_first
+
+    check(model, random(*IMAGE), targets=["plain", "portable"])
+    padded = Case.of(lambda x: conv(tf.pad(x, [[1, 0], [1, 1], [1, 1], [0, 0]]), 0), random(*IMAGE))
+    padded.check_export("portable")
+
+
+@pytest.mark.parametrize("name", ["conv", "conv_residual", "depthwise", "conv3d", "dense"])
+def test_grapplers_output_is_run_and_retargeted(name):
+    shape, layer, *_ = LAYERS[name]
+    original = Case.of(with_each_activation(layer), random(*shape))
+    with tf.Graph().as_default() as graph, graph.device("/device:CPU:0"):
+        tf.import_graph_def(original.graph_def, name="")
+    meta_graph = tf.compat.v1.train.export_meta_graph(graph=graph)
+    meta_graph.collection_def["train_op"].node_list.value.extend(original.outputs)
+    fused = tf_optimizer.OptimizeGraph(tf.compat.v1.ConfigProto(), meta_graph)
+
+    case = Case(fused, original.feeds, original.outputs)
+    case.expected = original.expected
+    case.check_backends()
+    assert not any(op.startswith("_") for op in case.check_export("plain").ops)
+    case.check_export("portable")

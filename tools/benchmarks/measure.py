@@ -1,0 +1,62 @@
+"""Running and timing, for the benchmarks."""
+
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from tools.benchmarks.models import Model, read_graph
+
+TOLERANCE = 2e-4
+
+
+def call(*words: object) -> str:
+    done = subprocess.run([str(word) for word in words], capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return done.stdout
+
+
+def tensorflow_runner(path: Path, model: Model) -> Callable[[], np.ndarray]:
+    """Runs a GraphDef in a Session with TensorFlow's default settings."""
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(read_graph(path), name="")
+    run = tf.compat.v1.Session(graph=graph).make_callable("Identity:0", ["x:0"])
+    return lambda: np.asarray(run(model.feed))
+
+
+def relative_error(got: np.ndarray, want: np.ndarray, what: str) -> float:
+    """The largest error over the largest value. Stops the benchmark if that is too much."""
+    error = float(np.abs(got - want).max() / np.abs(want).max())
+    if not error <= TOLERANCE:
+        raise SystemExit(f"{what} is off by {error:.2g}")
+    return error
+
+
+def median_ms(run: Callable[[], object], seconds: float = 0.6) -> float:
+    times: list[float] = []
+    while len(times) < 5 or sum(times) < seconds:
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return 1000 * statistics.median(times)
+
+
+def alternate(rounds: int, *timers: Callable[[], float]) -> list[list[float]]:
+    """Each timer's results. Taking turns spreads the machine's drift over all of them."""
+    results = [[timer() for timer in timers] for _ in range(rounds)]
+    return [list(column) for column in zip(*results, strict=True)]
+
+
+def with_spread(times: list[float]) -> str:
+    return f"{statistics.median(times):.3g} ({min(times):.3g}-{max(times):.3g})"
+
+
+def print_row(*cells: object, header: bool = False) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    if header:
+        print_row(*["---"] * len(cells))
