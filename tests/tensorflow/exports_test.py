@@ -1,4 +1,4 @@
-"""Every fused form that a target emits runs in TensorFlow, and what Grappler emits is understood."""
+"""Each fused form of a target runs in TensorFlow, and what Grappler emits is understood."""
 
 from pathlib import Path
 
