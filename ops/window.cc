@@ -140,7 +140,7 @@ absl::Status CheckFormats(const Inference& in) {
 
 absl::StatusOr<Shape> TransposedResultShape(const Inference& in) {
   const int rank = RankOf(in);
-  ASSIGN_OR_RETURN(const Shape given, ShapeOperand(in, 0));
+  ASSIGN_OR_RETURN(Shape given, ShapeOperand(in, 0));
   if (!given.has_rank()) return Shape::OfRank(rank);
   if (given.rank() == rank) return given;
   if (given.rank() != 2 || in.op().name != "Conv2DBackpropInput") {

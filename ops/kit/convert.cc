@@ -47,6 +47,7 @@ void VisitStored(DType dtype, const Visitor& visit) {
   switch (dtype) {
     case DType::kF16: return visit(Eigen::half());
     case DType::kBF16: return visit(Eigen::bfloat16());
+    // NOLINTNEXTLINE(bugprone-branch-clone): the branches differ in the argument's type.
     case DType::kF32: return visit(float());
     case DType::kF64: return visit(double());
     case DType::kI8: return visit(int8_t());

@@ -138,7 +138,7 @@ KernelResult FloorDiv(const KernelCall& call) {
 }
 
 KernelResult TruncateDiv(const KernelCall& call) {
-  ASSIGN_OR_RETURN(const Tensors quotient, Div(call));
+  ASSIGN_OR_RETURN(Tensors quotient, Div(call));
   if (IsInteger(call.inputs[0].dtype())) return quotient;
   return Map<Floats, 1>(WithInputs(call, quotient), [](auto x) { return std::trunc(x); });
 }

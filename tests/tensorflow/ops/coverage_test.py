@@ -3,7 +3,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from tests.tensorflow.harness import TOOL
+from tests.cli.command_line import TOOL
 from tests.tensorflow.ops.comparison import GENERATORS
 
 

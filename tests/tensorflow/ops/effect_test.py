@@ -3,7 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
-from tests.tensorflow.harness import Case, graphwright, random
+from tests.cli.command_line import graphwright
+from tests.tensorflow.harness import Case, random
 from tests.tensorflow.ops.calls import FLOATS, const, f32, i32, i64, inf, nan, op
 from tests.tensorflow.ops.comparison import compared, refused
 

@@ -55,6 +55,9 @@ def test_crops():
             "CropAndResize", IMAGES, boxes, [1, 0, 1], size, method=method, extrapolation_value=7.0
         )
     yield op("CropAndResize", random(1, 4, 4, 1, dtype=u8, high=255), boxes, [0, 0, 0], [2, 2])
+    # Whether the last row of a box that ends at the border is inside depends on the last bit.
+    to_border = np.concatenate([random(200, 2, low=0, high=0.9), np.ones((200, 2), f32)], 1)
+    yield op("CropAndResize", random(1, 38, 38, 1), to_border, [0] * 200, [14, 2])
     yield op("CropAndResize", IMAGES, random(0, 4), [], [2, 2])
 
 
