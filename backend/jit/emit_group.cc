@@ -95,8 +95,9 @@ class FormulaBuilder {
 
 int CountReads(const Step& step, int buffer) {
   int reads = 0;
-  for (const Launch& launch : step.launches)
+  for (const Launch& launch : step.launches) {
     reads += std::ranges::count(launch.arguments, buffer, &Address::buffer);
+  }
   return reads;
 }
 

@@ -130,8 +130,9 @@ Pieces Pad(const Node& node, const View& result) {
 void FillPadding(const Node& node, const View& result, PlanBuilder& plan) {
   const float value = node.num_inputs() > 2 ? node.input(2).constant()->elements<float>()[0] : 0;
   const auto fill = [&](const View& border) {
-    if (border.layout.size() > 0)
+    if (border.layout.size() > 0) {
       plan.Launch(GenerateFill(plan.unit(), border.layout, value), {border.address});
+    }
   };
   const Ints paddings = IntsOf(node, 1);
   for (int axis = 0; axis < result.layout.rank(); ++axis) {

@@ -26,8 +26,9 @@ int64_t PartsOf(const Reduction& reduction) {
   constexpr int64_t kMostParts = 8;
   const Layout kept = reduction.kept.Merged();
   const Layout reduced = reduction.reduced.Merged();
-  if (kept.size() * reduced.size() < kElementsWorthSharing || reduced.size() < 4 * kMostParts)
+  if (kept.size() * reduced.size() < kElementsWorthSharing || reduced.size() < 4 * kMostParts) {
     return 1;
+  }
   if (kept.rank() > 1 || !kept.has_contiguous_rows()) return 1;
   int64_t parts = kMostParts;
   while (reduced.axes[0].size % parts != 0) --parts;

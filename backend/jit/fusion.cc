@@ -44,13 +44,15 @@ class Fuser {
     std::optional<size_t> index;
     for (const Node* reader : readers_.at(node.output())) {
       const auto found = formula_of_.find(reader);
-      if (found == formula_of_.end() || found->second != index.value_or(found->second))
+      if (found == formula_of_.end() || found->second != index.value_or(found->second)) {
         return std::nullopt;
+      }
       index = found->second;
     }
     const Group& group = groups_[*index];
-    if (group.size() >= kMostNodes || group.front()->type().shape != node.type().shape)
+    if (group.size() >= kMostNodes || group.front()->type().shape != node.type().shape) {
       return std::nullopt;
+    }
     return index;
   }
 

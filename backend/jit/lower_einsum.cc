@@ -63,8 +63,9 @@ Value Resize(Builder& b, Value value, const Ints& sizes) {
 Value AsMatrices(Builder& b, const Labeled& array, const std::string& batch,
                  const std::string& rows, const std::string& columns) {
   Ints sizes = array.SizesOf(batch);
-  for (const std::string& merged : {rows, columns})
+  for (const std::string& merged : {rows, columns}) {
     sizes.push_back(*CountElements(array.SizesOf(merged)));
+  }
   return Resize(b, Arrange(b, array, batch + rows + columns), sizes);
 }
 

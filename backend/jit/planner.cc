@@ -50,8 +50,9 @@ class Planner {
     for (int i = 0; i < node.num_inputs(); ++i) {
       const Value input = node.input(i);
       const bool can_move = IsWritten(*input.node) && !plan_.IsBound(input) && MayBeStrided(input);
-      if (can_move && pieces[i] && pieces[i]->layout.has_contiguous_rows())
+      if (can_move && pieces[i] && pieces[i]->layout.has_contiguous_rows()) {
         plan_.Bind(input, *pieces[i]);
+      }
     }
   }
 
@@ -96,8 +97,9 @@ class Planner {
     const std::vector<std::optional<View>> pieces = emitter.pieces(node, result);
     for (int i = 0; i < node.num_inputs(); ++i) {
       if (!pieces[i]) continue;
-      if (const View input = plan_.ViewOf(node.input(i)); input != *pieces[i])
+      if (const View input = plan_.ViewOf(node.input(i)); input != *pieces[i]) {
         plan_.Copy(*pieces[i], input);
+      }
     }
   }
 
@@ -106,8 +108,9 @@ class Planner {
     step.reference = &node;
     if (segment_.state_owners.contains(&node)) step.state_owner = segment_.state_owners.at(&node);
     for (Value input : node.inputs()) step.inputs.push_back(plan_.TensorOf(input));
-    for (int port = 0; port < node.num_outputs(); ++port)
+    for (int port = 0; port < node.num_outputs(); ++port) {
       step.results.push_back(plan_.Receive(node.output(port)));
+    }
   }
 
   const Segment& segment_;
@@ -122,12 +125,14 @@ absl::StatusOr<Plan> MakePlan(const Segment& segment, Compiler& compiler, Weight
   weights.Trim();
   PlanBuilder plan(compiler.unit(), weights);
   std::vector<TensorRef> inputs;
-  for (const Graph::Terminal& input : segment.graph.inputs())
+  for (const Graph::Terminal& input : segment.graph.inputs()) {
     inputs.push_back(plan.Receive(input.value));
+  }
   Planner(segment, plan).AddSteps();
   std::vector<TensorRef> outputs;
-  for (Value output : segment.graph.body().yield->inputs())
+  for (Value output : segment.graph.body().yield->inputs()) {
     outputs.push_back(plan.TensorOf(output));
+  }
   return std::move(plan).Build(std::move(inputs), std::move(outputs), compiler, threads);
 }
 

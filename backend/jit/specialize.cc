@@ -130,8 +130,9 @@ class Specializer {
     const absl::StatusOr<Tensors> tensors = EvaluateNode(node, inputs, no_state);
     if (!tensors.ok()) return std::nullopt;
     Values constants;
-    for (const Tensor& tensor : *tensors)
+    for (const Tensor& tensor : *tensors) {
       constants.push_back(graph().AddConstant(node.name(), tensor));
+    }
     return constants;
   }
 

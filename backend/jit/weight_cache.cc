@@ -66,7 +66,7 @@ absl::StatusOr<std::shared_ptr<float>> WeightCache::Allocate(int64_t floats) {
     ASSIGN_OR_RETURN(slab_, Pages::Allocate(std::max(floats, kSlabFloats)));
     slab_used_ = 0;
   }
-  const std::shared_ptr<float> memory(slab_.memory, slab_.memory.get() + slab_used_);
+  std::shared_ptr<float> memory(slab_.memory, slab_.memory.get() + slab_used_);
   slab_used_ += AlignFloats(floats);
   return memory;
 }

@@ -7,6 +7,7 @@
 
 namespace graphwright {
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): a failure must repeat.
 Model::Model() : Graph(BuiltinOps()), Builder(static_cast<Graph&>(*this)) {}
 
 Tensor Model::Random(const Ints& sizes, double low, double high) {

@@ -74,8 +74,9 @@ class ContractionGenerator {
     Sums sums = Accumulators(tiling_.rows * tile.vectors(), 0);
     const Ptr input = output_.KernelInput(0) + problem_.product_inputs.OffsetOf(tile.product);
     std::vector<Ptr> origins;
-    for (int r = 0; r < tiling_.rows; ++r)
+    for (int r = 0; r < tiling_.rows; ++r) {
       origins.push_back(input + RowOffset(problem_.rows, tile, r));
+    }
     if (problem_.padded) {
       AddTapsInside(tile, origins, sums);
       return sums;
@@ -91,6 +92,7 @@ class ContractionGenerator {
   void AddTapsInside(const Tile& tile, const std::vector<Ptr>& origins, Sums& sums) const {
     const Slide& y = problem_.padded->y;
     const Slide& x = problem_.padded->x;
+    // Their offsets are the coordinates of each row's pixel.
     const Layout ys{{{problem_.padded->batch.size, 0}, {y.outputs, 1}, {x.outputs, 0}}};
     const Layout xs{{{rows_ / x.outputs, 0}, {x.outputs, 1}}};
     const auto y_inside = [&](int r, Int tap) {
@@ -161,8 +163,9 @@ class ContractionGenerator {
 
   // A tile that takes long enough leaves time to fetch what the one below it will write over.
   void PrefetchResults(const Tile& tile) const {
-    if (problem_.terms() < kTermsThatHideAFetch || output_.layout.size() < kFloatsThatStayCached)
+    if (problem_.terms() < kTermsThatHideAFetch || output_.layout.size() < kFloatsThatStayCached) {
       return;
+    }
     for (int r = 0; r < tiling_.rows; ++r) {
       for (int v = 0; v < tile.vectors(); ++v) {
         output_.Prefetch(ResultRow(tile) + tiling_.rows + r, ResultColumn(tile) + v * Lanes());

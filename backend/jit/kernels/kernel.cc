@@ -18,8 +18,9 @@ Ptr ElementOf(int argument, const Layout& layout, Int row, Int column) {
 int Formula::instructions() const {
   int total = 0;
   for (const Term& term : terms) {
-    if (const auto* application = std::get_if<Application>(&term))
+    if (const auto* application = std::get_if<Application>(&term)) {
       total += application->instructions;
+    }
   }
   return total;
 }

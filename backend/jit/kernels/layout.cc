@@ -89,8 +89,9 @@ void ForBlocks(int64_t size, int block_length, const BlockBody& body) {
 
 std::vector<int> VectorLengths(int block_length) {
   std::vector<int> lengths;
-  for (int left = block_length; left > 0; left -= Lanes())
+  for (int left = block_length; left > 0; left -= Lanes()) {
     lengths.push_back(std::min(left, Lanes()));
+  }
   return lengths;
 }
 

@@ -38,11 +38,13 @@ Kernel GenerateTranspose(VectorUnit unit, Layout to, Layout from, int axis) {
     InBlock(task / across % down, height.size, Lanes(), [&](Int y, int rows) {
       InBlock(task % across, width.size, Lanes(), [&](Int x, int columns) {
         std::vector<Vec> square(Lanes(), 0);
-        for (int i = 0; i < columns; ++i)
+        for (int i = 0; i < columns; ++i) {
           square[i] = Load(source + y + (x + i) * width.stride, rows);
+        }
         square = Transposed(square);
-        for (int i = 0; i < rows; ++i)
+        for (int i = 0; i < rows; ++i) {
           Store(result + x + (y + i) * height.stride, square[i], columns);
+        }
       });
     });
   };
