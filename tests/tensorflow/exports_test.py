@@ -157,7 +157,7 @@ def test_grapplers_output_is_run_and_retargeted(name):
     original = Case.of(with_each_activation(layer), random(*shape))
     with tf.Graph().as_default() as graph, graph.device("/device:CPU:0"):
         tf.import_graph_def(original.graph_def, name="")
-    meta_graph = tf.compat.v1.train.export_meta_graph(graph=graph)
+        meta_graph = tf.compat.v1.train.export_meta_graph(graph=graph)
     meta_graph.collection_def["train_op"].node_list.value.extend(original.outputs)
     fused = tf_optimizer.OptimizeGraph(tf.compat.v1.ConfigProto(), meta_graph)
 

@@ -31,7 +31,7 @@ def meta_graph_on_cpu(model: Model) -> Any:
     """Grappler fuses only nodes that have been placed."""
     with tf.Graph().as_default() as graph, graph.device("/device:CPU:0"):
         tf.import_graph_def(read_graph(model.path), name="")
-    meta_graph = tf.compat.v1.train.export_meta_graph(graph=graph)
+        meta_graph = tf.compat.v1.train.export_meta_graph(graph=graph)
     meta_graph.collection_def["train_op"].node_list.value.append("Identity")
     return meta_graph
 
