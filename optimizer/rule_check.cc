@@ -49,7 +49,7 @@ class RuleTest {
     ASSIGN_OR_RETURN(const Audit audit, Optimize(graph, options_));
     for (const Audit::Fired& fired : audit.fired) outcome_.fired_rules.insert(fired.rule);
 
-    const absl::Status status = CheckExpectations(before, graph, audit);
+    absl::Status status = CheckExpectations(before, graph, audit);
     if (status.ok()) return status;
     return Invalid(status.message(), "\nThe optimized graph is:\n", ToText(graph));
   }

@@ -15,6 +15,7 @@
 #include "optimizer/name_filter.h"
 #include "support/status.h"
 #include "tools/commands.h"
+#include "tools/heap.h"
 
 namespace graphwright {
 namespace {
@@ -93,7 +94,7 @@ T Require(const std::string& flag, absl::StatusOr<T> parsed) {
   return *std::move(parsed);
 }
 
-const std::string& CheckedRegex(const std::string& flag, const std::string& word) {
+std::string CheckedRegex(const std::string& flag, const std::string& word) {
   Require(flag, NameFilter::Create(word, "bad value"));
   return word;
 }
@@ -229,6 +230,7 @@ absl::Status Perform(const Action& action) {
   if (const char* folder = std::getenv("BUILD_WORKING_DIRECTORY"); folder && chdir(folder) != 0) {
     return absl::ErrnoToStatus(errno, absl::StrCat("cannot enter '", folder, "'"));
   }
+  PrepareHeapForWeights();
   try {
     RETURN_IF_ERROR(action());
   } catch (const std::bad_alloc&) {

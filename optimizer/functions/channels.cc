@@ -22,7 +22,7 @@ absl::StatusOr<Tensor> AlongAxis(const Arguments& args, Value value, int axis) {
     return Invalid(args.Quoted(0), " does not vary along just the channels of '", value.name(),
                    "'");
   }
-  const Tensor vector = is_vector ? constant.Reshaped({size}) : constant.Splat({size});
+  Tensor vector = is_vector ? constant.Reshaped({size}) : constant.Splat({size});
   if (vector.dtype() == value.dtype()) return vector;
   ASSIGN_OR_RETURN(const Tensors cast,
                    EvaluateOp(*BuiltinOps().Find("Cast"), {{"DstT", value.dtype()}}, {{vector}}));

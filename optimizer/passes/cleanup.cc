@@ -51,7 +51,9 @@ absl::Status RemoveIdentities(Rewriter& rewriter) {
 
 absl::Status MergeDuplicates(Rewriter& rewriter) {
   absl::flat_hash_set<const Node*, HashComputation, SameComputation> seen;
-  for (Node* node : rewriter.graph().TopologicalOrder()) {
+  const std::vector<Node*> order = rewriter.graph().TopologicalOrder();
+  seen.reserve(order.size());
+  for (Node* node : order) {
     if (!node->is_pure() || node->num_outputs() == 0) continue;
     const Node* twin = *seen.insert(node).first;
     if (twin == node) continue;

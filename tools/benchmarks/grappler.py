@@ -49,6 +49,7 @@ def compare(model: Model, options: Namespace, export: Path) -> list[float]:
         return time.perf_counter() - start
 
     def graphwright() -> float:
+        export.unlink(missing_ok=True)  # Dropping an old file is not the optimizer's work.
         command = [options.tool, "optimize", model.path, "-o", export, "--target", "onednn"]
         seconds, peak_kb = measure.call(sys.executable, "-S", "-c", LAUNCHER, *command).split()
         peaks_mb.append(int(peak_kb) * 1024 / 1e6)

@@ -37,7 +37,7 @@ def relative_error(got: np.ndarray, want: np.ndarray, what: str) -> float:
     return error
 
 
-def median_ms(run: Callable[[], object], seconds: float = 0.6) -> float:
+def median_ms(run: Callable[[], object], seconds: float = 0.2) -> float:
     times: list[float] = []
     while len(times) < 5 or sum(times) < seconds:
         start = time.perf_counter()

@@ -102,7 +102,7 @@ def parse_options(description: str | None, default_names: list[str]) -> argparse
     parser.add_argument("names", nargs="*", default=default_names, help=", ".join(BUILDERS))
     parser.add_argument("--tool", type=Path, default=ROOT / "bazel-bin/tools/graphwright")
     parser.add_argument("--models", type=Path, default=CACHE / "models", help="holds NAME/model.pb")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     return parser.parse_args()
 
 

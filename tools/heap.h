@@ -1,0 +1,9 @@
+#pragma once
+
+namespace graphwright {
+
+// Makes this process's heap reuse freed memory and take it from the system in huge pages. Without
+// that, faulting in the pages for a model's weights takes longer than optimizing it.
+void PrepareHeapForWeights();
+
+}  // namespace graphwright
