@@ -1,28 +1,20 @@
 #include "graphwright/feeds.h"
 
 #include <algorithm>
-#include <random>
 
 #include "absl/strings/strip.h"
+#include "optimizer/comparison.h"
 #include "support/status.h"
 #include "support/suggest.h"
 
 namespace graphwright {
 namespace {
 
-absl::StatusOr<Tensor> MakeUp(const Type& type, std::mt19937_64& random) {
-  if (!IsReal(type.dtype))
-    return Invalid("cannot make up values of type ", type.dtype, "; feed it");
+absl::StatusOr<Tensor> MakeUp(const Type& type, uint64_t seed) {
   if (!type.shape.has_rank()) return Invalid("its rank is unknown; give it a --shape or feed it");
   Ints sizes = type.shape.sizes();
   std::ranges::replace(sizes, -1, 1);
-  ASSIGN_OR_RETURN(TensorBuffer buffer, TensorBuffer::Allocate(type.dtype, std::move(sizes)));
-  // The standard fixes the engine's sequence, but not what its distributions make of it.
-  for (int64_t i = 0; i < buffer.num_elements(); ++i) {
-    const double fraction = static_cast<double>(random() >> 11) * 0x1p-53;
-    buffer.SetDouble(i, IsFloat(type.dtype) ? fraction : fraction < 0.5);
-  }
-  return std::move(buffer).Finish();
+  return SeededTensor(type.dtype, std::move(sizes), {0, 1}, seed);
 }
 
 }  // namespace
@@ -55,11 +47,11 @@ absl::StatusOr<Tensors> ArrangeFeeds(const Graph& graph, const NamedTensors& fee
 
 absl::StatusOr<NamedTensors> CompleteFeeds(const Graph& graph, NamedTensors feeds, uint64_t seed) {
   ASSIGN_OR_RETURN(const Tensors given, ArrangeFeeds(graph, feeds));
-  std::mt19937_64 random(seed);
   for (size_t i = 0; i < given.size(); ++i) {
     const auto& [name, value] = graph.inputs()[i];
     if (given[i] || !value.node->Is(kPlaceholderOp)) continue;
-    ASSIGN_OR_RETURN(Tensor tensor, InContext(MakeUp(value.type(), random), "input '", name, "'"));
+    ASSIGN_OR_RETURN(Tensor tensor, InContext(MakeUp(value.type(), seed * given.size() + i),
+                                              "input '", name, "'"));
     feeds.push_back({name, std::move(tensor)});
   }
   return feeds;

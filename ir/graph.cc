@@ -268,7 +268,7 @@ absl::Status Graph::RefineType(Value value, const Type& type) {
   return absl::OkStatus();
 }
 
-absl::Status Graph::PropagateTypes(std::vector<Node*> nodes) {
+absl::Status Graph::PropagateTypes(const std::vector<Node*>& nodes) {
   // Ids are nearly topological, so taking the lowest first rarely visits a node twice.
   std::set<int> pending;
   for (const Node* node : nodes) pending.insert(node->id());

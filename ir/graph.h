@@ -103,7 +103,7 @@ class Graph {
   // Adds outside knowledge of a value. Fails if it contradicts the value's type.
   absl::Status RefineType(Value value, const Type& type);
   // Infers the types of `nodes` again, and of their readers for as long as more becomes known.
-  absl::Status PropagateTypes(std::vector<Node*> nodes);
+  absl::Status PropagateTypes(const std::vector<Node*>& nodes);
 
   // Erases `node` if nothing reads it, then likewise its producers. A node whose effect can be
   // observed stays, as a control input of its region's yield.

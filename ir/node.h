@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,6 +27,7 @@ struct Value {
   const Shape& shape() const { return type().shape; }
   // The tensor, if this is the result of a Const.
   const Tensor* constant() const;
+  bool is_read() const;
   // "node", or "node:1".
   std::string name() const;
 
@@ -63,6 +65,7 @@ class Node {
   const std::string& name() const { return name_; }
   const OpDef& op() const { return *op_; }
   bool Is(std::string_view op_name) const { return op_->name == op_name; }
+  bool IsOneOf(std::initializer_list<std::string_view> op_names) const;
   const std::string& device() const { return device_; }
 
   const AttrMap& attrs() const { return attrs_; }

@@ -30,7 +30,7 @@ std::vector<size_t> Fingerprint(const Graph& graph, std::vector<Node*> order) {
     positions[node->id()] = hashes.size();
     size_t hash = absl::HashOf(node->op().name, node->attrs().Hash(), node->device(),
                                node->control_inputs().size());
-    if (const Tensor* tensor = node->output().constant())
+    if (const Tensor* tensor = node->output().constant(); tensor && !tensor->IsUniform())
       hash = absl::HashOf(hash, tensor->bytes().substr(0, 1 << 12));
     for (Value input : node->inputs())
       hash = absl::HashOf(hash, positions[input.node->id()], input.port);
@@ -186,9 +186,12 @@ class ReportWriter {
   Audit::Fired Describe(const Rewrite& rewrite) const {
     Audit::Fired fired{.rule = rewrite.rule};
     for (int id : provenance_.OriginsOf(rewrite.matched)) fired.matched.push_back(names_[id]);
+    std::vector<const Node*> made;
+    for (const auto& [fresh, old] : rewrite.restated) made.push_back(fresh);
+    for (const Replacement& replacement : rewrite.replacements) made.push_back(replacement.to.node);
     std::set<const Node*> results;
-    for (const Replacement& replacement : rewrite.replacements) {
-      const Node* result = provenance_.FinalFormOf(*replacement.to.node);
+    for (const Node* node : made) {
+      const Node* result = provenance_.FinalFormOf(*node);
       if (result == nullptr || !results.insert(result).second) continue;
       const auto output = output_names_.find(result);
       fired.result.push_back(output == output_names_.end() ? result->name() : output->second);

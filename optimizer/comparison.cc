@@ -30,7 +30,7 @@ Tensor AsParts(const Tensor& tensor) {
 }  // namespace
 
 absl::StatusOr<Tensor> SeededTensor(DType dtype, Ints sizes, Interval interval, uint64_t seed) {
-  if (!IsReal(dtype)) return Unimplemented("cannot make up values of type ", dtype);
+  if (!IsReal(dtype)) return Unimplemented("cannot make up values of type ", dtype, "; feed it");
   ASSIGN_OR_RETURN(TensorBuffer buffer, TensorBuffer::Allocate(dtype, std::move(sizes)));
   if (dtype == DType::kBool) interval = {0, 1};
   if (IsUnsigned(dtype)) interval.low = std::max(interval.low, 0.0);

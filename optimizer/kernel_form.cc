@@ -33,8 +33,7 @@ bool IsDilated(const Node& node) {
 }
 
 bool IsDenseConvolution(const Node& node) {
-  return node.Is("Conv2D") || node.Is("Conv3D") || node.Is("_FusedConv2D") ||
-         node.Is("_FusedConv3D");
+  return node.IsOneOf({"Conv2D", "Conv3D", "_FusedConv2D", "_FusedConv3D"});
 }
 
 bool IsEven(Dim dim) { return dim.is_number() && dim.number() % 2 == 0; }

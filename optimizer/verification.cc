@@ -86,7 +86,7 @@ class RewriteChecker : public RewriteObserver {
       ASSIGN_OR_RETURN(const Tensor want, ValueOf(from));
       ASSIGN_OR_RETURN(const Tensor got, InContext(ValueOf(to), "--verify: the result of ",
                                                    Describe(rewrite), " fails"));
-      if (!IsRead(from) || Distance(got, want) <= Tolerance(want)) continue;
+      if (!from.is_read() || Distance(got, want) <= Tolerance(want)) continue;
       return Invalid("--verify: the rewrite ", Describe(rewrite),
                      " changes the values: ", Mismatch(from.name(), got, want, Tolerance(want)));
     }
@@ -99,11 +99,6 @@ class RewriteChecker : public RewriteObserver {
   }
 
  private:
-  static bool IsRead(Value value) {
-    return std::ranges::any_of(value.node->uses(),
-                               [&](const Use& use) { return use.value() == value; });
-  }
-
   absl::StatusOr<Tensor> ValueOf(Value value) {
     const auto is_known = [&](Value v) { return v.constant() || !results_[v.node->id()].empty(); };
     const auto known = [&](Value v) {

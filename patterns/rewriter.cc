@@ -118,7 +118,7 @@ absl::Status Draft::Commit(std::string_view rule, std::vector<Node*> matched) {
     graph_.EraseIfUnused(to.node);
   }
   rewriter_.log_.push_back(std::move(rewrite_));
-  return graph_.PropagateTypes(std::move(readers));
+  return graph_.PropagateTypes(readers);
 }
 
 }  // namespace graphwright

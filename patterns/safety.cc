@@ -1,6 +1,7 @@
 #include "patterns/safety.h"
 
 #include <algorithm>
+#include <map>
 
 #include "support/status.h"
 
@@ -39,6 +40,24 @@ bool IsComputedSize(Dim size, std::span<Node* const> matched) {
   });
 }
 
+// A value's type as it follows from the match's operands alone. The graph may know the same sizes
+// by older symbols, which earlier rewrites passed on.
+Type DerivedType(Value value, std::span<Node* const> matched,
+                 std::map<const Node*, std::vector<Type>>& derived) {
+  const Node& node = *value.node;
+  if (!Contains(matched, &node) || !node.is_understood()) return value.type();
+  if (!derived.contains(&node)) {
+    std::vector<Type> types;
+    for (Value input : node.inputs()) types.push_back(DerivedType(input, matched, derived));
+    std::vector<Inference::Operand> operands;
+    for (int i = 0; i < node.num_inputs(); ++i)
+      operands.push_back({&types[i], node.input(i).constant()});
+    derived[&node] = InferTypes(node.op(), node.attrs(), operands)
+                         .value_or(std::vector<Type>(node.num_outputs()));
+  }
+  return derived[&node][value.port];
+}
+
 absl::Status AlsoRead(const Graph& graph, const Use& use) {
   if (use.user == graph.body().yield)
     return Invalid("'", use.value().name(), "' is also an output");
@@ -70,16 +89,19 @@ absl::Status CheckMatchedNodes(std::span<Node* const> matched, bool allow_quanti
 }
 
 absl::Status CheckSameType(const Match& match, Value root, Value result, const Draft& draft) {
-  // A size that inference cannot express gets a new symbol, which no comparison could confirm.
-  const auto dim_kept = [&](Dim before, Dim after) {
-    if (!before.is_symbolic() || !after.is_symbolic()) return before == after;
-    return before == after || draft.IsNew(after) || IsComputedSize(before, match.nodes);
+  std::map<const Node*, std::vector<Type>> derived;
+  const auto dim_kept = [&](int axis) {
+    const Dim before = root.shape().dim(axis);
+    const Dim after = result.shape().dim(axis);
+    if (before == after) return true;
+    if (!after.is_symbolic()) return false;
+    if (DerivedType(root, match.nodes, derived).shape.dim(axis) == after) return true;
+    // A size that inference cannot express gets a new symbol, which no comparison could confirm.
+    return before.is_symbolic() && (draft.IsNew(after) || IsComputedSize(before, match.nodes));
   };
-  const bool shape_kept =
-      root.shape().has_rank()
-          ? result.shape().has_rank() &&
-                std::ranges::equal(root.shape().dims(), result.shape().dims(), dim_kept)
-          : match.num_broadcast_literals == 0;
+  bool shape_kept = root.shape().has_rank() ? root.shape().rank() == result.shape().rank()
+                                            : match.num_broadcast_literals == 0;
+  for (int axis = 0; shape_kept && axis < root.shape().rank(); ++axis) shape_kept = dim_kept(axis);
   if (root.dtype() == result.dtype() && shape_kept) return absl::OkStatus();
   if (!root.shape().has_rank() && root.dtype() == result.dtype()) {
     return Invalid("a constant may broadcast '", root.name(), "', whose rank is unknown");

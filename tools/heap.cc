@@ -22,7 +22,8 @@ void PrepareHeapForWeights() {
   void* volatile growth = std::malloc(kLargestOnHeap / 2);  // Volatile, or the call is elided.
   std::free(growth);
   mallopt(M_TOP_PAD, kDefaultPad);
-  madvise(reinterpret_cast<void*>(start), reinterpret_cast<uintptr_t>(sbrk(0)) - start, MADV_HUGEPAGE);
+  madvise(reinterpret_cast<void*>(start), reinterpret_cast<uintptr_t>(sbrk(0)) - start,
+          MADV_HUGEPAGE);
 }
 
 }  // namespace graphwright

@@ -8,10 +8,6 @@
 namespace graphwright {
 namespace {
 
-bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::ranges::count(ops, node.op().name) > 0;
-}
-
 template <typename Predicate>
 bool AllElements(const Tensor& tensor, const Predicate& holds) {
   for (int64_t i = 0; i < tensor.num_stored(); ++i) {
@@ -51,26 +47,25 @@ Answer SmallShift(const Arguments& args) {
 
 bool IsNonNegative(Value value, int depth) {
   const Node& node = *value.node;
-  if (IsOneOf(node, {"Relu", "Relu6", "Sigmoid", "HardSigmoid", "Softplus", "Softmax"}))
-    return true;
-  if (IsFloat(value.dtype()) && IsOneOf(node, {"Abs", "Square", "Exp"}))
+  if (node.IsOneOf({"Relu", "Relu6", "Sigmoid", "HardSigmoid", "Softplus", "Softmax"})) return true;
+  if (IsFloat(value.dtype()) && node.IsOneOf({"Abs", "Square", "Exp"}))
     return true;  // Integers wrap.
   if (depth == 0) return false;
   const auto holds = [&](Value input) { return IsNonNegative(input, depth - 1); };
   if (node.Is("ConcatV2"))
     return std::all_of(node.inputs().begin(), node.inputs().end() - 1, holds);
   const bool keeps_sign =
-      node.op().Has(kReshapes) || IsOneOf(node, {"MaxPool", "AvgPool", "Pad", "Transpose"});
+      node.op().Has(kReshapes) || node.IsOneOf({"MaxPool", "AvgPool", "Pad", "Transpose"});
   return keeps_sign && holds(node.input(0));
 }
 
 bool Rounds(const Node& node) {
-  if (IsOneOf(node, {"Floor", "Ceil", "Round", "Rint", "Sign", "FloorDiv", "FloorMod", "Mod",
-                     "TruncateDiv", "TruncateMod"})) {
+  if (node.IsOneOf({"Floor", "Ceil", "Round", "Rint", "Sign", "FloorDiv", "FloorMod", "Mod",
+                    "TruncateDiv", "TruncateMod"})) {
     return true;
   }
   return node.num_outputs() > 0 && !IsFloat(node.type().dtype) &&
-         !IsOneOf(node, {"Shape", "ShapeN", "Size", "Rank"});
+         !node.IsOneOf({"Shape", "ShapeN", "Size", "Rank"});
 }
 
 // Whether a change in the last bit stays that small. Looks as far as the next op that mixes
@@ -84,8 +79,8 @@ Answer StaysContinuous(const Arguments& args) {
       if (Rounds(user))
         return No{absl::StrCat("'", user.name(), "' rounds or compares the result")};
       const bool mixes = user.attrs().Find("strides") || user.attrs().Find("keep_dims") ||
-                         IsOneOf(user, {"MatMul", "BatchMatMul", "BatchMatMulV2", "Einsum",
-                                        "Softmax", "LayerNorm"});
+                         user.IsOneOf({"MatMul", "BatchMatMul", "BatchMatMulV2", "Einsum",
+                                       "Softmax", "LayerNorm"});
       if (mixes || std::ranges::count(reached, &user) > 0) continue;
       if (reached.size() == kMaxVisited)
         return No{"too many nodes depend on the result to rule out rounding"};

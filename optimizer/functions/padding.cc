@@ -1,4 +1,4 @@
-// Functions about padding and dilation. Paddings are i64 matrices with a row (before, after) for
+// Functions about padding and dilation. Paddings are i32 matrices with a row (before, after) for
 // each axis of the padded tensor, as Pad takes them.
 #include <algorithm>
 
@@ -13,9 +13,19 @@ constexpr int64_t kMaxRows = 256;
 
 int FirstSpatialAxis(const Window& window) { return window.channels_first ? 2 : 1; }
 
-Tensor Rows(const Ints& values, int64_t width) {
+absl::StatusOr<Tensor> Int32Tensor(Ints sizes, const Ints& values) {
+  // Rules add such tables, so each leaves room for another.
+  constexpr int64_t kLimit = int64_t{1} << 30;
+  if (std::ranges::any_of(values,
+                          [](int64_t value) { return value <= -kLimit || value >= kLimit; })) {
+    return Invalid("a padding or a block is too large");
+  }
+  return Tensor::FromInts(DType::kI32, std::move(sizes), values);
+}
+
+absl::StatusOr<Tensor> Rows(const Ints& values, int64_t width) {
   const int64_t rows = std::ssize(values) / width;
-  return Tensor::FromInts(DType::kI64, width == 1 ? Ints{rows} : Ints{rows, width}, values);
+  return Int32Tensor(width == 1 ? Ints{rows} : Ints{rows, width}, values);
 }
 
 absl::StatusOr<Window> WindowOfArgument(const Arguments& args, int index) {
@@ -34,7 +44,7 @@ absl::Status CheckPaddings(const Arguments& args, const Window& window) {
 
 // The padding that the op applies itself.
 Answer OwnPadding(const Arguments& args) {
-  if (args.node(0).Is("MatMul")) return Attr(Rows({0, 0, 0, 0}, 2));
+  if (args.node(0).Is("MatMul")) return Rows({0, 0, 0, 0}, 2);
   ASSIGN_OR_RETURN(const Window window, WindowOfArgument(args, 0));
   Ints paddings(2 * (window.axes.size() + 2));
   auto out = paddings.begin() + 2 * FirstSpatialAxis(window);
@@ -46,7 +56,7 @@ Answer OwnPadding(const Arguments& args) {
     *out++ = axis.pad_before.number();
     *out++ = axis.pad_after.number();
   }
-  return Attr(Rows(paddings, 2));
+  return Rows(paddings, 2);
 }
 
 // Whether the rows for the batch and the channels are zero.
@@ -134,7 +144,7 @@ Answer BlockRemainders(const Arguments& args) {
     remainders.insert(remainders.end(),
                       {0, (axis.dilation - padded.number() % axis.dilation) % axis.dilation});
   }
-  return Attr(Rows(remainders, 2));
+  return Rows(remainders, 2);
 }
 
 Answer SpatialRows(const Arguments& args) {
@@ -148,7 +158,7 @@ Answer SpatialRows(const Arguments& args) {
   const int64_t width = rows.num_elements() / rows.size(0);
   const Ints values = rows.ToInts();
   const auto first = values.begin() + FirstSpatialAxis(window) * width;
-  return Attr(Rows(Ints(first, first + count * width), width));
+  return Rows(Ints(first, first + count * width), width);
 }
 
 // The filter with zeros between its taps, so that the op needs no dilation.
@@ -180,12 +190,11 @@ Answer SpreadFilter(const Arguments& args) {
 
 void AddPaddingFunctions(Functions& functions) {
   constexpr Function::Parameter kInt = Function::kInt;
-  functions["i64s"] = {
-      {kTensor}, [](const Arguments& args) -> Answer {
-        if (args.tensor(0).num_elements() > kMaxRows)
-          return Invalid(args.Quoted(0), " is too long");
-        return Attr(Tensor::FromInts(DType::kI64, args.tensor(0).sizes(), args.tensor(0).ToInts()));
-      }};
+  functions["i32s"] = {{kTensor}, [](const Arguments& args) -> Answer {
+                         if (args.tensor(0).num_elements() > kMaxRows)
+                           return Invalid(args.Quoted(0), " is too long");
+                         return Int32Tensor(args.tensor(0).sizes(), args.tensor(0).ToInts());
+                       }};
   functions["own_padding"] = {{kValue}, OwnPadding};
   functions["spatial_only"] = {{kTensor, kValue}, SpatialOnly};
   functions["acts_as_same"] = {{kTensor, kValue, kValue}, ActsAsSame};

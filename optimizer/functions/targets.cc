@@ -20,8 +20,7 @@ Datum FusedName(const Arguments& args) {
 
 bool AnyReader(const Node& node, std::initializer_list<std::string_view> ops) {
   return std::ranges::any_of(node.uses(), [&](const Use& use) {
-    return std::ranges::count(ops, use.user->op().name) > 0 ||
-           (use.user->op().Has(kForwards) && AnyReader(*use.user, ops));
+    return use.user->IsOneOf(ops) || (use.user->op().Has(kForwards) && AnyReader(*use.user, ops));
   });
 }
 

@@ -66,9 +66,8 @@ absl::Status MergeDuplicates(Rewriter& rewriter) {
 
 absl::Status StripDebug(Rewriter& rewriter) {
   for (Node* node : rewriter.graph().TopologicalOrder()) {
-    const bool forwards =
-        node->Is("CheckNumerics") || node->Is("CheckNumericsV2") || node->Is("Print");
-    if (node->erased() || !(forwards || node->Is("Assert") || node->Is("PrintV2"))) continue;
+    const bool forwards = node->IsOneOf({"CheckNumerics", "CheckNumericsV2", "Print"});
+    if (node->erased() || !(forwards || node->IsOneOf({"Assert", "PrintV2"}))) continue;
     Draft draft(rewriter);
     if (forwards) draft.Replace(node->output(), node->input(0));
     draft.RemoveEffect(node);

@@ -66,18 +66,13 @@ bool IsFoldable(const Node& node) {
                              [](Value input) { return input.constant() != nullptr; });
 }
 
-bool IsRead(Value value) {
-  return std::ranges::any_of(value.node->uses(),
-                             [&](const Use& use) { return use.value() == value; });
-}
-
 absl::Status Fold(Rewriter& rewriter, Node* node, int64_t max_growth) {
   const std::optional<Tensors> results = Compute(*node, max_growth);
   if (!results) return absl::OkStatus();
   Draft draft(rewriter);
   for (int port = 0; port < node->num_outputs(); ++port) {
     const Value old = node->output(port);
-    if (IsRead(old))
+    if (old.is_read())
       draft.Replace(old, rewriter.graph().AddConstant(absl::StrCat(node->name(), "/", port),
                                                       (*results)[port], node->region()));
   }
@@ -115,7 +110,7 @@ absl::Status FoldShapes(Rewriter& rewriter) {
     for (int port = 0; port < node->num_outputs(); ++port) {
       const Value value = node->output(port);
       if (node->erased() || !node->is_pure() || !value.type().contents || value.constant() ||
-          !IsRead(value))
+          !value.is_read())
         continue;
       const std::optional<Ints> numbers = AsNumbers(*value.type().contents);
       if (!numbers) continue;

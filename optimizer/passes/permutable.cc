@@ -11,10 +11,6 @@ namespace {
 
 constexpr int kMaxRank = 16;
 
-bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::ranges::count(ops, node.op().name) > 0;
-}
-
 Value ConstantLike(Builder& builder, const Tensor& like, Ints sizes, const Ints& values) {
   return builder.Constant(Tensor::FromInts(like.dtype(), std::move(sizes), values));
 }
@@ -44,7 +40,7 @@ std::optional<Permutable> Permutable::Of(Node& node, bool keep_formats) {
   };
   if (node.op().Has(kElementwise)) {
     p.end_data_ = node.num_inputs();
-  } else if (IsOneOf(node, {"BiasAdd", "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}) &&
+  } else if (node.IsOneOf({"BiasAdd", "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}) &&
              !keep_formats) {
     set(Kind::kFormat, {});
   } else if (node.Is("ConcatV2")) {
@@ -53,17 +49,17 @@ std::optional<Permutable> Permutable::Of(Node& node, bool keep_formats) {
   } else if (node.Is("Split")) {
     p.first_data_ = p.end_data_++;
     set(Kind::kAxis, {0});
-  } else if (IsOneOf(node, {"SplitV", "ReverseV2", "Cumsum", "Cumprod"})) {
+  } else if (node.IsOneOf({"SplitV", "ReverseV2", "Cumsum", "Cumprod"})) {
     set(Kind::kAxis, {node.num_inputs() - 1});
-  } else if (IsOneOf(node, {"Pad", "PadV2", "MirrorPad", "Tile"})) {
+  } else if (node.IsOneOf({"Pad", "PadV2", "MirrorPad", "Tile"})) {
     set(Kind::kRows, {1});
   } else if (node.Is("Slice")) {
     set(Kind::kRows, {1, 2});
   } else if (node.Is("StridedSlice") && node.attr("new_axis_mask") == Attr(0) &&
              node.attr("shrink_axis_mask") == Attr(0)) {
     set(Kind::kStridedSlice, {1, 2, 3});
-  } else if (IsOneOf(node,
-                     {"Sum", "Mean", "Max", "Min", "Prod", "All", "Any", "ArgMax", "ArgMin"})) {
+  } else if (node.IsOneOf(
+                 {"Sum", "Mean", "Max", "Min", "Prod", "All", "Any", "ArgMax", "ArgMin"})) {
     set(Kind::kReduce, {1});
   } else if (node.Is("Squeeze") && !node.attr("squeeze_dims").AsList().empty()) {
     set(Kind::kSqueeze, {});
