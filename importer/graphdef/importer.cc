@@ -6,6 +6,7 @@
 #include "formats/library.h"
 #include "importer/graphdef/cuts.h"
 #include "importer/graphdef/infer_outputs.h"
+#include "importer/graphdef/inliner.h"
 #include "importer/graphdef/node_index.h"
 #include "importer/graphdef/translator.h"
 #include "ops/ops.h"
@@ -35,6 +36,19 @@ absl::StatusOr<std::vector<Output>> FindOutputs(NodeIndex& index, std::vector<st
     outputs.push_back({name, endpoint});
   }
   return outputs;
+}
+
+// The nodes that the options name as inputs, as far as the GraphDef has them.
+std::vector<int> InputNodes(NodeIndex& index, const ImportOptions& options) {
+  std::vector<std::string> names = options.inputs;
+  for (const auto& [name, type] : options.feeds) names.push_back(name);
+  for (const auto& [name, value] : options.fixes) names.push_back(name);
+  std::vector<int> nodes;
+  for (const std::string& name : names) {
+    if (const absl::StatusOr<Endpoint> found = index.Find(name); found.ok())
+      nodes.push_back(found->node);
+  }
+  return nodes;
 }
 
 class Importer {
@@ -130,16 +144,35 @@ class Importer {
   Translator translator_;
 };
 
-}  // namespace
-
-absl::StatusOr<Graph> ImportGraphDef(const wire::GraphDef& graph_def,
-                                     const ImportOptions& options) {
-  if (graph_def.node().empty()) return Invalid("the file has no nodes, or is not a GraphDef");
+absl::StatusOr<Graph> ImportNodes(const wire::GraphDef& graph_def, const ImportOptions& options) {
   NodeIndex index(graph_def);
   ASSIGN_OR_RETURN(const std::vector<Cut> cuts, PlanCuts(index, options));
   ASSIGN_OR_RETURN(const std::vector<Output> outputs, FindOutputs(index, options.outputs, cuts));
   Graph graph(BuiltinOps());
   RETURN_IF_ERROR(Importer(index, options, graph).Import(cuts, outputs));
+  return graph;
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> ImportGraphDef(const wire::GraphDef& graph_def,
+                                     const ImportOptions& options) {
+  if (graph_def.node().empty()) return Invalid("the file has no nodes, or is not a GraphDef");
+  if (graph_def.library().function().empty()) return ImportNodes(graph_def, options);
+
+  // Outputs are inferred before inlining: what a function leaves unread is no result of the model.
+  ImportOptions named = options;
+  if (named.outputs.empty()) {
+    NodeIndex index(graph_def);
+    named.outputs = InferOutputs(index, InputNodes(index, options));
+  }
+  const InlinedGraphDef inlined = InlineCalls(graph_def);
+  ASSIGN_OR_RETURN(Graph graph, ImportNodes(inlined.graph_def, named));
+  for (const Node* node : graph.TopologicalOrder()) {
+    const auto bad = inlined.bad_calls.find(node->name());
+    if (bad != inlined.bad_calls.end() && !node->op().Has(kFeedable) && !node->Is(kConstOp))
+      return InContext(bad->second, node->Label());
+  }
   return graph;
 }
 

@@ -52,7 +52,10 @@ bool Varies(const NodeIndex& index, int node) {
          !std::ranges::all_of(index.sources(node), &Endpoint::exists);
 }
 
-int CountResults(const wire::Node& node) {
+int CountResults(const wire::Node& node, const wire::Library& library) {
+  for (const wire::Function& function : library.function()) {
+    if (function.signature().name() == node.op()) return function.signature().output_arg_size();
+  }
   // The others are statistics for training.
   if (node.op().find("FusedBatchNorm") != std::string::npos) return 1;
   const std::optional<std::vector<DType>> dtypes = DeclaredResultDTypes(node);
@@ -98,7 +101,7 @@ std::vector<std::string> InferOutputs(const NodeIndex& index, std::span<const in
 
   std::vector<std::string> names;
   for (int node : nodes) {
-    const int count = CountResults(index.node(node));
+    const int count = CountResults(index.node(node), index.graph_def().library());
     for (int port = 0; port < count; ++port) {
       names.push_back(TensorName{index.node(node).name(), port}.ToString());
     }

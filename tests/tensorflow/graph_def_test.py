@@ -169,21 +169,24 @@ def test_an_assertion_still_guards_the_output():
     for engine in ENGINES:
         with pytest.raises(TensorFlowError, match="not ok"):
             failing.run_in_tensorflow(export, engine)
+    passing.check_backends()
+    assert "not ok" in failing.refusal()
+    assert "Assert" not in [node.op for node in failing.optimize("--strip-debug").node]
 
 
-def test_functions_pass_through():
+def test_functional_control_flow_passes_through():
     @tf.function
     def double(x):
         return x + x
 
     def model(x):
         tf.function(tf.negative)(x)  # Nothing reads it, so its function goes.
-        return tf.function(lambda x: double(x) + 1)(x)
+        return tf.function(lambda x: tf.cond(x[0] > 0, lambda: double(x), lambda: x))(x)
 
     case = Case.of(model, random(2))
     export = case.optimize()
     case.check_in_tensorflow(export)
-    assert (len(case.graph_def.library.function), len(export.library.function)) == (3, 2)
+    assert (len(case.graph_def.library.function), len(export.library.function)) == (5, 3)
 
 
 def test_savers_and_initialisers_are_no_outputs(tmp_path):
