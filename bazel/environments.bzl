@@ -38,7 +38,12 @@ def _tensorflow_environment(ctx):
     spec = Label("//tests/tensorflow:environment.yml")
     ctx.read(spec)  # Makes an edit of the file run this rule again.
     ctx.report_progress("Installing TensorFlow")
-    prefix = _output_of(ctx, [ctx.path(Label("//tools:ensure_environment")), ctx.path(spec)], timeout = 3600)
+    prefix = _output_of(
+        ctx,
+        [ctx.path(Label("//tools:ensure_environment")), ctx.path(spec)],
+        environment = {"PATH": ctx.os.environ["GRAPHWRIGHT_USER_PATH"]},
+        timeout = 3600,
+    )
     ctx.file("python", '#!/bin/sh\nexec "{}/bin/python" "$@"\n'.format(prefix), executable = True)
     ctx.file("BUILD.bazel", 'exports_files(["python"])\n')
 
