@@ -84,7 +84,9 @@ def test_polymorphic_attributes():
            attr { name: "slope" type: "float" }""",
     )
     case = Case(graph_def, {"x": np.float32([-1, 2])}, ["call"])
-    np.testing.assert_array_equal(case.expected[0], [-1.5, 6])
+    # TensorFlow's Python importer cannot read such a function, so it gets the body directly.
+    body = Case.of(lambda x: tf.nn.leaky_relu(tf.add_n([x, x, x]), 0.5), case.feeds["x"])
+    case.expected = body.expected
     case.check_backends()
     summary = json.loads(graphwright("inspect", case.model, "--json").stdout)
     assert [output["name"] for output in summary["outputs"]] == ["call"]

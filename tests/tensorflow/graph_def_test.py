@@ -103,7 +103,7 @@ def test_the_schema_has_every_field_of_tensorflows(tmp_path):
         function.attr["list"].list.type.append(dtype.number)
     for type_id in function.node_def[0].experimental_type.DESCRIPTOR.fields[0].enum_type.values:
         function.node_def[0].experimental_type.args.add(type_id=type_id.number)
-    graph_def.node.add(name="y", op=function.signature.name)
+    graph_def.node.add(name="y", op="Custom").attr["body"].func.name = function.signature.name
 
     # Text in and binary out, so that both the names and the numbers must be right.
     (tmp_path / "in.pbtxt").write_text(text_format.MessageToString(graph_def))
