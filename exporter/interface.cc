@@ -66,6 +66,14 @@ Node* CommonNode(const std::vector<Slot>& slots) {
 
 bool IsIdentity(const Node& node) { return node.Is("Identity") || node.Is("IdentityN"); }
 
+// Grappler fuses a Conv2D into the batch norm that reads it even if it is fetched. An Identity, as
+// a second reader, prevents that.
+bool GrapplerWouldLose(const Node& output) {
+  return output.Is("Conv2D") && std::ranges::any_of(output.uses(), [](const Use& use) {
+           return use.user->op().name.starts_with("FusedBatchNorm");
+         });
+}
+
 class InterfaceNamer {
  public:
   InterfaceNamer(Graph& graph, NodeNames& names)
@@ -134,7 +142,8 @@ class InterfaceNamer {
 
   absl::StatusOr<Node*> HostOutputs(const Group& group) {
     Node* host = CommonNode(group.outputs);
-    if (host == nullptr || claimed_.contains(host) || !CanWaitForEffects(*host)) {
+    if (host == nullptr || claimed_.contains(host) || !CanWaitForEffects(*host) ||
+        GrapplerWouldLose(*host)) {
       ASSIGN_OR_RETURN(host, AddIdentity(group.name, group.outputs));
     }
     for (Node* effect : effects_) graph_.AddControlInput(host, effect);

@@ -8,16 +8,20 @@
 
 namespace graphwright {
 
+// How the names of nodes that stand in for `anchor` begin. Not "ANCHOR/": Grappler gives its own
+// nodes such names without checking that they are free, and then crashes or miscomputes.
+inline std::string NamePrefixBeside(const Node& anchor) { return anchor.name() + "/new/"; }
+
 // Adds nodes so that the code reads like a formula. After the first error every call returns a
 // null Value, so only status() needs checking, once, at the end.
 class Builder {
  public:
   // Nodes go in the graph's body and are named after their op.
   explicit Builder(Graph& graph) : graph_(graph) {}
-  // Nodes go in the region and on the device of `anchor`, and are named "ANCHOR/Op".
+  // Nodes go in the region and on the device of `anchor`, and are named "ANCHOR/new/Op".
   Builder(Graph& graph, const Node& anchor)
       : graph_(graph),
-        prefix_(anchor.name() + "/"),
+        prefix_(NamePrefixBeside(anchor)),
         device_(anchor.device()),
         region_(anchor.region()) {}
 

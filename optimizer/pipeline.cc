@@ -138,13 +138,15 @@ absl::Status Pipeline::Run(Rewriter& rewriter, std::vector<Remark>* remarks) con
   }
   if (options_.strip_debug && IsEnabled(kStripDebug)) RETURN_IF_ERROR(StripDebug(rewriter));
 
-  // Rules see the most with the channels last, so that comes first even if it is not the goal.
+  // Rules see the most with the channels last, so nothing is converted the other way until later.
   Stages stages = {stage::kAbsorb};
   if (options_.padding == PaddingMode::kAuto || options_.padding == PaddingMode::kExplicit) {
     stages.push_back(stage::kMergePadding);
   }
   RETURN_IF_ERROR(Simplify(rewriter));
-  RETURN_IF_ERROR(SetLayout(rewriter, [](const Node&) { return false; }));
+  RETURN_IF_ERROR(SetLayout(rewriter, [&](const Node& node) {
+    return IsChannelsFirst(node) && target_.WantsChannelsFirst(node);
+  }));
   RETURN_IF_ERROR(EngineFor({stage::kLower}).RunToFixedPoint(rewriter));
   RETURN_IF_ERROR(Settle(rewriter, stages));
   stages.push_back(stage::kSimplify);

@@ -23,6 +23,7 @@ struct Kernel {
 // Properties that rules ask about with `target_has("...")`.
 //   Gelu, Swish, ...  The composite is worth naming: the target has a kernel that covers it.
 //   FusedBatchNormV3  It is no slower than a Mul and an Add.
+//   FlatLayerNorm     Its layer norm takes no rank above 3.
 //   ShortInputSizes   Conv2DBackpropInput may be given just a height and a width.
 //   ResidualAdd       An Add can join the matmul before it.
 //   GroupedBiasAdd    A BiasAdd may follow a grouped convolution.

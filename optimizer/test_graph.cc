@@ -103,7 +103,7 @@ absl::StatusOr<TestGraph> BuildTestGraph(const TestSyntax& test, const Vocabular
   RETURN_IF_ERROR(CheckDefinitions(test.before, vocabulary, declared));
   for (const Definition& definition : test.before) {
     const int first_new_id = graph.id_limit();
-    evaluator.set_site({.name = definition.name});
+    evaluator.set_site({.prefix = definition.name + "/"});
     const absl::StatusOr<Datum> datum = evaluator.Build(definition.value);
     const absl::StatusOr<Value> value =
         datum.ok() ? evaluator.Materialize(*datum, std::nullopt) : datum.status();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "ir/builder.h"
 #include "patterns/evaluator.h"
 #include "patterns/matcher.h"
 #include "patterns/safety.h"
@@ -76,7 +77,8 @@ class Attempt {
   absl::StatusOr<Value> BuildResult(const Block& block) {
     const auto placed =
         std::ranges::find_if(remark_.matched, [](Node* n) { return !n->device().empty(); });
-    evaluator_.set_site({.name = root_.node->name(),
+    evaluator_.set_site({.prefix = NamePrefixBeside(*root_.node),
+                         .root = root_.node,
                          .device = placed == remark_.matched.end() ? "" : (*placed)->device(),
                          .region = root_.node->region()});
     for (const Definition& definition : block.definitions) {

@@ -68,8 +68,7 @@ absl::Status Evaluator::Require(const Expr& condition, std::string_view complain
 absl::StatusOr<Value> Evaluator::Materialize(const Datum& datum, std::optional<DType> dtype) {
   if (const Value* value = std::get_if<Value>(&datum)) return *value;
   ASSIGN_OR_RETURN(Tensor tensor, ToTensor(datum, dtype));
-  return graph_.AddConstant(absl::StrCat(site_.name, "/", kConstOp), std::move(tensor),
-                            site_.region);
+  return graph_.AddConstant(absl::StrCat(site_.prefix, kConstOp), std::move(tensor), site_.region);
 }
 
 absl::StatusOr<Datum> Evaluator::Evaluate(const Expr& expr, Mode mode) {
@@ -180,7 +179,7 @@ absl::StatusOr<Datum> Evaluator::EvaluateCall(const Expr& call, Mode mode) {
   ASSIGN_OR_RETURN(AttrMap attrs,
                    EvaluateAttrs(call, op, model ? InheritedAttrs(*model->node, op) : AttrMap()));
   ASSIGN_OR_RETURN(Datum result, Apply(op, operands, std::move(attrs), mode));
-  if (model && mode == Mode::kBuild && model->node->name() != site_.name) {
+  if (model && mode == Mode::kBuild && model->node != site_.root) {
     graph_.SetName(std::get<Value>(result).node, model->node->name());
   }
   return result;
@@ -221,7 +220,7 @@ absl::StatusOr<Datum> Evaluator::Apply(const OpDef& op, const std::vector<Datum>
     return results.empty() ? Datum() : Attr(results[0]);
   }
   NodeSpec spec{.op = &op,
-                .name = absl::StrCat(site_.name, "/", op.name),
+                .name = absl::StrCat(site_.prefix, op.name),
                 .device = site_.device,
                 .region = site_.region};
   for (size_t i = 0; i < operands.size(); ++i) {

@@ -17,7 +17,8 @@ class Evaluator {
  public:
   // Where new nodes go, and what their names begin with.
   struct Site {
-    std::string name;
+    std::string prefix;
+    const Node* root = nullptr;  // What they replace.
     std::string device;
     Region* region = nullptr;
   };

@@ -151,6 +151,24 @@ def test_forms_on_which_tensorflow_fails_are_restated():
     padded.check_export("portable")
 
 
+def batch_norm(x):
+    scale = random(4, low=0.5)
+    return tf.compat.v1.nn.fused_batch_norm(x, scale, scale, scale, scale, is_training=False)[0]
+
+
+def test_new_names_do_not_clash_with_grapplers():
+    case = Case.of(lambda x: tf.sigmoid(batch_norm(tf.sigmoid(x))), random(*IMAGE))
+    case.check_export("onednn", "--layout", "nchw")
+
+
+def test_a_fetched_convolution_survives_grappler():
+    def model(x):
+        y = conv(x, 0)
+        return y, tf.sigmoid(batch_norm(y))
+
+    check(model, random(*IMAGE), targets=["plain"])
+
+
 @pytest.mark.parametrize("name", ["conv", "conv_residual", "depthwise", "conv3d", "dense"])
 def test_grapplers_output_is_run_and_retargeted(name):
     shape, layer, *_ = LAYERS[name]
