@@ -17,7 +17,7 @@ def compare(model: Model, options: Namespace, export: Path) -> float:
     before, after = measure.alternate(
         options.rounds, lambda: measure.median_ms(original), lambda: measure.median_ms(optimized)
     )
-    speedup = statistics.median(before) / statistics.median(after)
+    speedup = measure.speedup(before, after)
     measure.print_row(model.name, *map(measure.with_spread, (before, after)), f"{speedup:.2f}")
     return speedup
 

@@ -28,7 +28,7 @@ def compare(model: Model, options: Namespace, scratch: Path) -> float:
     )
     kernels = report["profile"]
     generated = f"{sum(kernel['generated'] for kernel in kernels)} of {len(kernels)}"
-    speedup = statistics.median(theirs) / statistics.median(ours)
+    speedup = measure.speedup(theirs, ours)
     measure.print_row(
         model.name, *map(measure.with_spread, (theirs, ours)), f"{speedup:.2f}", generated
     )

@@ -52,6 +52,11 @@ def alternate(rounds: int, *timers: Callable[[], float]) -> list[list[float]]:
     return [list(column) for column in zip(*results, strict=True)]
 
 
+def speedup(before: list[float], after: list[float]) -> float:
+    """The median ratio within a round, which slow drift does not affect."""
+    return statistics.median(a / b for a, b in zip(before, after, strict=True))
+
+
 def with_spread(times: list[float]) -> str:
     return f"{statistics.median(times):.3g} ({min(times):.3g}-{max(times):.3g})"
 
