@@ -54,8 +54,11 @@ TEST(Import, NamesWhatIsWrong) {
 }
 
 TEST(Import, DoesNotTakeACustomOpForOursOfThatName) {
-  EXPECT_ERROR(ImportText(kX + NodeText("y", "Swish", "x", AttrText("beta", "f: 2"))),
-               "ours has no attribute 'beta'");
+  for (const char* op : {"Gelu", "DynamicFakeQuant", "StoredVariable"}) {
+    EXPECT_ERROR(ImportText(kX + NodeText("y", op, "x"), {.outputs = {"y"}}),
+                 "TensorFlow has no such op");
+  }
+  EXPECT_OK(ImportText(kX + NodeText("y", "Gelu", "x", AttrText("_graphwright", "b: true"))));
 }
 
 TEST(Import, RefusesASwitchOfTooManyBranches) {

@@ -18,4 +18,7 @@ std::span<const Family> Families();
 // The text of signatures.txt.
 std::string_view TensorFlowSignatures();
 
+// Whether `op` is one that we define and TensorFlow lacks.
+bool IsOwnOp(const OpDef& op);
+
 }  // namespace graphwright

@@ -1,5 +1,7 @@
 #include "ops/ops.h"
 
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_split.h"
 #include "ops/catalog.h"
 #include "ops/families.h"
 #include "ops/quantized/quantized.h"
@@ -10,6 +12,17 @@ namespace graphwright {
 std::span<const EmbeddedFile> SignatureFiles();
 
 std::string_view TensorFlowSignatures() { return SignatureFiles().front().text; }
+
+bool IsOwnOp(const OpDef& op) {
+  static const auto* const tensorflow_ops = [] {
+    auto* names = new absl::flat_hash_set<std::string_view>;
+    for (std::string_view line : absl::StrSplit(TensorFlowSignatures(), '\n')) {
+      names->insert(line.substr(0, line.find('(')));
+    }
+    return names;
+  }();
+  return !op.declaration.empty() && !tensorflow_ops->contains(op.name);
+}
 
 std::span<const Family> Families() {
   static constexpr Family kFamilies[] = {

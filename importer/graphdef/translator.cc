@@ -5,19 +5,19 @@
 #include "absl/cleanup/cleanup.h"
 #include "formats/graph_def.h"
 #include "importer/graphdef/node_attrs.h"
+#include "ops/catalog.h"
 #include "support/status.h"
 
 namespace graphwright {
 namespace {
 
-// A custom op may have the name of a composite of ours. An attribute that ours lacks gives it away.
-absl::Status CheckNotNamesake(const wire::Node& node, const OpDef& op) {
-  if (!op.is_composite() || op.declaration.empty()) return absl::OkStatus();
-  for (const wire::NamedAttr& attr : node.attr()) {
-    if (attr.key().starts_with('_') || op.signature->FindAttr(attr.key())) continue;
-    return Unimplemented("TensorFlow has no such op, and ours has no attribute '", attr.key(), "'");
-  }
-  return absl::OkStatus();
+// A custom op may have the name of one of ours and another meaning, as a Gelu that approximates
+// has.
+absl::Status CheckNotNamesake(const NodeSpec& spec) {
+  if (!IsOwnOp(*spec.op) || spec.attrs.Find("_graphwright")) return absl::OkStatus();
+  return Unimplemented(
+      "TensorFlow has no such op, and ours of that name may compute something else; if ours is "
+      "meant, give the node an attribute '_graphwright'");
 }
 
 }  // namespace
@@ -226,7 +226,7 @@ absl::Status Translator::Describe(int node, NodeSpec& spec) const {
 
   spec.op = &import_.graph.ops().FindOrOpaque(op);
   if (spec.op->signature == nullptr) spec.declared_types.resize(index().num_ports_read(node));
-  return CheckNotNamesake(proto, *spec.op);
+  return CheckNotNamesake(spec);
 }
 
 // Only the readers of an unknown op say what it gives.

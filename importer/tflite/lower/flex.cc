@@ -1,6 +1,7 @@
 // A Flex op holds a TensorFlow node.
 #include "formats/attr_codec.h"
 #include "importer/tflite/lowering.h"
+#include "ops/catalog.h"
 #include "support/status.h"
 
 namespace graphwright::tflite {
@@ -9,7 +10,7 @@ Lowered LowerFlex(Operator& op) {
   graphwright::wire::Node node;
   if (!node.ParseFromString(op.info().flex_node)) return op.Fail(Invalid("its node is damaged"));
   NodeSpec spec{.op = op.graph().ops().Find(node.op())};
-  if (spec.op == nullptr || spec.op->Has(kFeedable) || node.op() == kYieldOp) {
+  if (spec.op == nullptr || spec.op->Has(kFeedable) || IsOwnOp(*spec.op)) {
     return op.Fail(Unimplemented("an op that TensorFlow lacks"));
   }
   for (const graphwright::wire::NamedAttr& attr : node.attr()) {

@@ -176,8 +176,8 @@ def _node(call: Call):
     node = tf.compat.v1.NodeDef(op=call.op)
     definition = op_def_registry.get(call.op)
     if definition is None:  # One of our own ops.
-        values = {"T": _dtype(call.inputs[0]), **call.attrs}
-        kinds = {"T": "type", "approximate": "bool", "epsilon": "float"}
+        values = {"T": _dtype(call.inputs[0]), "_graphwright": True, **call.attrs}
+        kinds = {"T": "type", "_graphwright": "bool", "approximate": "bool", "epsilon": "float"}
     else:
         values = {}
         kinds = {spec.name: spec.type for spec in definition.attr}

@@ -88,6 +88,7 @@ def accumulator():
     graph_def.node[1].CopyFrom(
         tf.compat.v1.NodeDef(name="total", op="StoredVariable", input=["start"])
     )
+    graph_def.node[1].attr["_graphwright"].b = True
     return Case(graph_def, {}, ["y"])
 
 

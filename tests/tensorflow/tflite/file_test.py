@@ -123,6 +123,13 @@ def test_flex_ops_are_tensorflow_ops():
         assert_close(*results.values(), function(file.feeds["x0"]).numpy(), "the result")
 
 
+def test_a_flex_op_is_never_one_of_ours():
+    allowed = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
+    model = convert(tf.math.sinh, (3, 4), supported_ops=allowed)
+    file = File(model.replace(b"Sinh", b"Gelu"), {"x0": random(3, 4)})
+    assert "an op that TensorFlow lacks" in file.refusal()
+
+
 X = random(2, 3)
 
 
