@@ -37,7 +37,8 @@ absl::StatusOr<Attr> ConformItem(const AttrSpec& spec, const Attr& value) {
   if (value.kind() != spec.kind) {
     return Invalid("attribute '", spec.name, "' needs ", KindName(spec.kind), ", not ", value);
   }
-  if (!spec.allowed.empty() && value != Attr(DType::kUnknown) &&
+  const bool awaits_input = spec.is_derived && value == Attr(DType::kUnknown);
+  if (!spec.allowed.empty() && !awaits_input &&
       std::ranges::find(spec.allowed, value) == spec.allowed.end()) {
     return Invalid("attribute '", spec.name, "' is ", value, ", not one of ", Attr(spec.allowed));
   }

@@ -47,6 +47,7 @@ absl::StatusOr<Tensors> Apply(const OpDef& op, const AttrMap& attrs, std::span<c
   if (op.kernel == nullptr) return EvaluateExpansion(op, attrs, inputs);
 
   for (const Type& result : results) {
+    if (result.dtype == DType::kUnknown) return Invalid("a result has no dtype");
     if (result.shape.is_static()) RETURN_IF_ERROR(CountElements(result.shape.sizes()).status());
   }
   if (op.Has(kElementwise) && std::ranges::any_of(inputs, &Tensor::is_splat) &&

@@ -89,6 +89,24 @@ TEST_F(InferenceTest, RefusesSizesThatWouldOverflow) {
               HasSubstr("is too high"));
 }
 
+TEST_F(InferenceTest, RefusesCountsThatNoOperandBounds) {
+  const Value index = Input(Shape::Scalar(), DType::kI32);
+  EXPECT_THAT(RefusalOf("ResourceGather", {Input(Shape::Scalar(), DType::kResource), index},
+                        {{"dtype", DType::kF32}, {"batch_dims", int64_t{1} << 40}}),
+              HasSubstr("batch_dims"));
+  const auto mfcc = [&](int64_t bands) {
+    return b.Op("Mfcc", {Input({1, 1, 257}), index}, {{"filterbank_channel_count", bands}});
+  };
+  EXPECT_TRUE(mfcc(4096).node->is_understood());
+  EXPECT_FALSE(mfcc(4097).node->is_understood());
+}
+
+TEST_F(InferenceTest, OnlyAnInputCanLeaveADTypeUnknown) {
+  EXPECT_EQ(ShapeOf(b.Op("Neg", {Input({2}, DType::kUnknown)}, {{"T", DType::kUnknown}})), "[2]");
+  EXPECT_THAT(RefusalOf("Size", {Input({2})}, {{"out_type", DType::kUnknown}}),
+              HasSubstr("not one of [i32,"));
+}
+
 TEST_F(InferenceTest, RefusesListsThatAreTooLongToRead) {
   const Value x = Input({1, 4, 4, 1});
   const Value list = b.Constant(Tensor::Scalar(DType::kI32, 1).Splat({1 << 21}));

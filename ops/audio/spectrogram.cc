@@ -70,6 +70,9 @@ absl::Status InferMfcc(Inference& in) {
   if (coefficients < 1 || coefficients > bands) {
     return Invalid(bands, " bands cannot give ", coefficients, " coefficients");
   }
+  // The work grows with the bands, of which neither the input nor the result holds a trace.
+  constexpr int64_t kMostBands = 1 << 12;
+  if (bands > kMostBands) return Unimplemented(bands, " bands are more than ", kMostBands);
   RETURN_IF_ERROR(CheckRank(in, 1, 0));
   ASSIGN_OR_RETURN(const Dims dims, DimsOfRank(in, 0, 3));
   in.set_shape({dims[0], dims[1], coefficients});

@@ -122,6 +122,7 @@ Tensor GatherAxis(const AttrMap& attrs) {
 absl::Status InferGather(Inference& in) {
   const Attr& batch_dims = in.attrs()["batch_dims"];
   if (batch_dims.AsInt() < 0) return Invalid("batch_dims of ", batch_dims, " is negative");
+  RETURN_IF_ERROR(InContext(CheckRankLimit(batch_dims.AsInt()), "batch_dims"));
   ASSIGN_OR_RETURN(Type held, HeldType(in));
   held.dtype = in.result().dtype;
   const Tensor axis = GatherAxis(in.attrs());
