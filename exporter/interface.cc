@@ -26,13 +26,11 @@ struct Group {
   std::string name;
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
+  std::map<int, Value> value_at_port;
 
-  const Slot* At(int port) const {
-    for (const std::vector<Slot>* slots : {&inputs, &outputs}) {
-      const auto found = std::ranges::find(*slots, port, &Slot::port);
-      if (found != slots->end()) return &*found;
-    }
-    return nullptr;
+  // False if the port has another value.
+  bool Admit(int port, Value value) {
+    return value_at_port.try_emplace(port, value).first->second == value;
   }
 };
 
@@ -46,9 +44,12 @@ std::vector<Group> GroupTerminals(const Graph& graph) {
     const std::string name(tensor.node);
     size_t group = by_name.try_emplace(name, groups.size()).first->second;
     // Other formats may use one name for two values. The second gets a suffix.
-    const Slot* rival = group < groups.size() ? groups[group].At(tensor.port) : nullptr;
-    if (rival != nullptr && rival->value != terminal.value) group = groups.size();
-    if (group == groups.size()) groups.push_back({name});
+    if (group < groups.size() && !groups[group].Admit(tensor.port, terminal.value)) {
+      group = groups.size();
+    }
+    if (group == groups.size()) {
+      groups.push_back({.name = name, .value_at_port = {{tensor.port, terminal.value}}});
+    }
     (groups[group].*side).push_back({index, tensor.port, terminal.value});
   };
   int index = 0;
