@@ -177,6 +177,10 @@ absl::StatusOr<absl::Cord> Specimen::BeginningAt(const Node& node) const {
   std::map<std::string, Tensor> named = FeedsByName(*this);
   named[name] = values.back();
   const Value cut = copy.node(node.id())->output();
+  // Otherwise the refused feed would pass for the fault that is being shrunk.
+  if (!cut.shape().MayEqual(Shape::FromSizes(values.back().sizes()))) {
+    return Invalid(node.Label(), " does not have its inferred shape");
+  }
   const Value input = copy.AddInput(name, {cut.dtype(), cut.shape()});
   copy.ReplaceAllUses(cut, input, copy.id_limit());
   std::vector<std::string> outputs;

@@ -11,6 +11,8 @@ std::string_view PropertyOf(const absl::Status& failure) {
   return failure.message().substr(0, failure.message().find(':'));
 }
 
+size_t CountNodes(const Specimen& specimen) { return specimen.graph.TopologicalOrder().size(); }
+
 class Shrinker {
  public:
   Shrinker(Properties& properties, absl::Cord file, absl::Status failure)
@@ -23,8 +25,7 @@ class Shrinker {
       shorter.steps.erase(shorter.steps.begin() + i);
       if (Adopt(Generate(shorter))) recipe = shorter;
     }
-    constexpr int kMostCuts = 100;
-    for (int cuts = 0; cuts < kMostCuts && CutSomewhere();) ++cuts;
+    for (bool smaller = true; smaller;) smaller = CutSomewhere();
     return ToTextTest(file_, failure_).value_or(std::string(failure_.message()));
   }
 
@@ -38,23 +39,28 @@ class Shrinker {
     return true;
   }
 
-  // Makes a node the only output, or an input. Either leaves fewer nodes that compute.
+  // A cut may give back as much as it takes, since an output needs a node that has its name.
+  bool AdoptIfSmaller(const absl::StatusOr<absl::Cord>& file, const Specimen& current) {
+    if (!file.ok()) return false;
+    const absl::StatusOr<Specimen> cut = Specimen::Parse(*file);
+    return cut.ok() && CountNodes(*cut) < CountNodes(current) && Adopt(file);
+  }
+
+  // Makes a node the only output, or an input.
   bool CutSomewhere() {
     const absl::StatusOr<Specimen> specimen = Specimen::Parse(file_);
     if (!specimen.ok()) return false;
-    const std::vector<Graph::Terminal> outputs = specimen->graph.outputs();
     std::vector<Node*> nodes = specimen->graph.TopologicalOrder(specimen->graph.body());
     std::erase_if(nodes, [](const Node* node) {
       return node->num_inputs() == 0 || node->num_outputs() == 0;
     });
     for (const Node* node : nodes) {
-      if ((outputs.size() > 1 || node != outputs[0].value.node) &&
-          Adopt(specimen->EndingAt(*node))) {
-        return true;
-      }
+      if (AdoptIfSmaller(specimen->EndingAt(*node), *specimen)) return true;
     }
     for (const Node* node : std::views::reverse(nodes)) {
-      if (node->num_outputs() == 1 && Adopt(specimen->BeginningAt(*node))) return true;
+      if (node->num_outputs() == 1 && AdoptIfSmaller(specimen->BeginningAt(*node), *specimen)) {
+        return true;
+      }
     }
     return false;
   }
