@@ -35,9 +35,9 @@ std::optional<Ints> Inference::ints(int input) const {
 void Inference::set_contents(Dims contents, int port) {
   Type& type = results_[port];
   if (type.dtype != DType::kI32 && type.dtype != DType::kI64) return;
-  if (contents.size() > Type::kMaxContents || type.shape.num_elements() != std::ssize(contents)) {
-    return;
-  }
+  // Counting is not enough: a shape with a zero has no elements, whatever its other sizes are.
+  if (!type.shape.is_static() || type.shape.num_elements() != std::ssize(contents)) return;
+  if (contents.size() > Type::kMaxContents) return;
   for (Dim& dim : contents) {
     if (type.dtype == DType::kI32 && !std::in_range<int32_t>(dim.number())) dim = Dim();  // Wraps.
   }

@@ -71,6 +71,17 @@ TEST_F(InferenceTest, ReshapeSolvesForTheMissingSize) {
   EXPECT_EQ(ShapeOf(b.Op("Reshape", {x, b.IntVector({-1, 6})})), "[4*s1,6]");
 }
 
+TEST_F(InferenceTest, ReshapeToNothingLeavesTheMissingSizeOpen) {
+  const Value y = b.Op("Reshape", {Input({Dim(), 4, 6}), b.IntVector({-1, 0})});
+  EXPECT_EQ(ShapeOf(y), "[s2,0]");
+}
+
+TEST_F(InferenceTest, AnEmptyTensorOfUnknownShapeHasNoContents) {
+  const Value x = b.Op("Cast", {Input({Dim(), 0})}, {{"DstT", DType::kI32}});
+  const Value y = b.Op("Reshape", {b.IntVector({}), b.Op("Shape", {x})});
+  EXPECT_FALSE(y.type().contents);
+}
+
 TEST_F(InferenceTest, RefusesSizesThatWouldOverflow) {
   const auto longs = [&](const Ints& values, const Ints& sizes) {
     return b.Constant(Tensor::FromInts(DType::kI64, sizes, values));

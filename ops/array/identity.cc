@@ -44,6 +44,7 @@ absl::Status SetReshaped(Inference& in, Dims dims) {
 absl::StatusOr<Dim> MissingSize(const Shape& shape, Dims others) {
   if (!shape.has_rank()) return Dim();
   const bool target_is_empty = std::erase(others, Dim(0)) > 0;
+  if (target_is_empty && !shape.is_static()) return Dim();  // Any unknown size may be a zero.
   if (const std::optional<Ints> sizes = AsNumbers(others)) {
     RETURN_IF_ERROR(CountElements(*sizes).status());
   }

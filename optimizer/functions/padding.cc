@@ -110,8 +110,13 @@ Answer WithinWindow(const Arguments& args) {
   int64_t index = 2 * FirstSpatialAxis(window);
   bool holds = true;
   for (const WindowAxis& axis : window.axes) {
-    const int64_t widest = std::max(args.tensor(0).IntAt(index), args.tensor(0).IntAt(index + 1));
-    holds = holds && axis.kernel.is_number() && widest < axis.kernel.number();
+    const Dim before = args.tensor(0).IntAt(index), after = args.tensor(0).IntAt(index + 1);
+    const Dim both = before + after;
+    // With nothing between them, the two borders are one.
+    const bool may_touch = !axis.input.is_number() || axis.input == both;
+    const Dim widest = may_touch ? both : std::max(before.number(), after.number());
+    holds = holds && axis.kernel.is_number() && widest.is_number() &&
+            widest.number() < axis.kernel.number();
     index += 2;
   }
   return Verdict(holds, "the padding is not smaller than the window of ", args.Quoted(1));

@@ -117,6 +117,10 @@ void AddShapeFunctions(Functions& functions) {
                                               args.Quoted(0), " and ", args.Quoted(1),
                                               " are not known to have the same shape");
                              }};
+  functions["known_empty"] = {{kValue}, [](const Arguments& args) {
+                                return Verdict(args.value(0).shape().num_elements() == 0,
+                                               args.Quoted(0), " may have elements");
+                              }};
   functions["broadcasts_into"] = {{kValue, kValue}, BroadcastsInto};
   functions["is_last_axis"] = {{kTensor, kValue}, [](const Arguments& args) {
                                  return ListsAxes(args, -1, -1, "the last axis");
