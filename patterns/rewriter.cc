@@ -1,6 +1,7 @@
 #include "patterns/rewriter.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -108,9 +109,41 @@ int64_t Draft::ConstantGrowth(std::span<Node* const> dying) {
   return growth;
 }
 
+// A replacement has the sizes of the value that it replaces. The new nodes before it learn that
+// too, or one size would go by two symbols, and later rules would not see that they are equal.
+absl::Status Draft::ReuseSymbols(std::span<Node* const> new_nodes) {
+  // By region, since what holds inside a branch may not hold outside it.
+  std::map<std::pair<const Region*, int32_t>, Dim> meanings;
+  for (const auto [from, to] : rewrite_.replacements) {
+    const Region* region = from.node->region();
+    if (to.node->region() != region || to.shape().rank() != from.shape().rank()) continue;
+    for (int axis = 0; axis < to.shape().rank(); ++axis) {
+      const Dim fresh = to.shape().dim(axis), old = from.shape().dim(axis);
+      if (IsNew(fresh) && fresh.number() == 1 && old.is_symbolic()) {
+        meanings.insert({{region, fresh.symbol()}, old});
+      }
+    }
+  }
+  if (meanings.empty()) return absl::OkStatus();
+  for (Node* node : new_nodes) {
+    for (int port = 0; port < node->num_outputs(); ++port) {
+      Type type = node->output(port).type();
+      if (!type.shape.has_rank()) continue;
+      Dims dims = type.shape.dims();
+      for (Dim& dim : dims) {
+        const auto meaning = meanings.find({node->region(), dim.symbol()});
+        if (meaning != meanings.end()) dim = meaning->second * dim.number();
+      }
+      type.shape = Shape(std::move(dims));
+      RETURN_IF_ERROR(graph_.RefineType(node->output(port), type));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Draft::Commit(std::string_view rule, std::vector<Node*> matched) {
   if (rewriter_.log_.size() >= rewriter_.budget_) return rewriter_.EndlessRewriting();
-  PruneNewNodes();
+  RETURN_IF_ERROR(ReuseSymbols(PruneNewNodes()));
   rewrite_.rule = rule;
   rewrite_.matched = std::move(matched);
   rewrite_.end_new_id = graph_.id_limit();

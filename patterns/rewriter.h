@@ -97,6 +97,7 @@ class Draft {
 
  private:
   void EraseUnreadNewNodes(bool spare_replacements);
+  absl::Status ReuseSymbols(std::span<Node* const> new_nodes);
 
   Rewriter& rewriter_;
   Graph& graph_;

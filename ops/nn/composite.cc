@@ -58,6 +58,11 @@ absl::Status InferNorm(Inference& in) {
   return InferSameShape(in);
 }
 
+bool IsAll(Value value, double number) {
+  const Tensor* tensor = value ? value.constant() : nullptr;
+  return tensor != nullptr && tensor->IsUniform() && tensor->DoubleAt(0) == number;
+}
+
 Values NormalizeNode(Builder& b, const Node& node, Value axes) {
   return {Normalize(b, node.input(0), axes, node.input(1), node.input(2),
                     node.attr("epsilon").AsFloat())};
@@ -93,7 +98,8 @@ Value Normalize(Builder& b, Value x, Value axes, Value scale, Value offset, doub
   const Value centered = b.Op("Sub", {x, mean(x)});
   const Value variance = mean(b.Op("Square", {centered}));
   const Value unit = b.Op("Mul", {centered, b.Op("Rsqrt", {With(b, "AddV2", variance, epsilon)})});
-  return b.Op("AddV2", {b.Op("Mul", {unit, scale}), offset});
+  const Value scaled = IsAll(scale, 1) ? unit : b.Op("Mul", {unit, scale});
+  return IsAll(offset, 0) ? scaled : b.Op("AddV2", {scaled, offset});
 }
 
 void DefineCompositeOps(OpRegistry& ops) {
