@@ -165,10 +165,29 @@ Answer WithBiasChannels(const Arguments& args) {
                  " and more channels");
 }
 
-Answer IsGrouped(const Arguments& args) {
+Answer MayBeGrouped(const Arguments& args) {
   const Node& conv = args.node(0);
   const Dim groups = conv.num_inputs() >= 2 ? NumGroups(conv) : 1;
-  return Verdict(groups.is_number() && groups != 1, args.Quoted(0), " is not grouped");
+  return Verdict(groups != 1, args.Quoted(0), " is not grouped");
+}
+
+// The sizes with which a vector of `length` broadcasts over the channels of `value`.
+absl::StatusOr<Ints> SizesOverChannels(Value value, int64_t length) {
+  ASSIGN_OR_RETURN(const int axis, ChannelAxis(value));
+  Ints sizes(std::max(value.shape().rank() - axis, 1), 1);
+  sizes[0] = length;
+  return sizes;
+}
+
+Answer OverChannels(const Arguments& args) {
+  const Tensor& vector = args.tensor(0);
+  ASSIGN_OR_RETURN(Ints sizes, SizesOverChannels(args.value(1), vector.num_elements()));
+  return Attr(vector.Reshaped(std::move(sizes)));
+}
+
+Answer ChannelShape(const Arguments& args) {
+  ASSIGN_OR_RETURN(const Ints sizes, SizesOverChannels(args.value(0), -1));
+  return Attr(sizes);
 }
 
 }  // namespace
@@ -198,18 +217,14 @@ void AddChannelFunctions(Functions& functions) {
                                     return AlongAxis(args, args.value(1), -1);
                                   }};
   functions["spans_last_axis"] = {{kTensor, kValue}, SpansLastAxis};
-  functions["over_channels"] = {{kTensor, kValue}, [](const Arguments& args) -> Answer {
-                                  ASSIGN_OR_RETURN(const int axis, ChannelAxis(args.value(1)));
-                                  Ints sizes(std::max(args.value(1).shape().rank() - axis, 1), 1);
-                                  sizes[0] = args.tensor(0).num_elements();
-                                  return Attr(args.tensor(0).Reshaped(std::move(sizes)));
-                                }};
+  functions["over_channels"] = {{kTensor, kValue}, OverChannels};
+  functions["channel_shape"] = {{kValue}, ChannelShape};
   functions["along_outputs"] = {{kTensor, kValue}, AlongOutputs};
   functions["along_inputs"] = {{kTensor, kValue}, AlongInputs};
   functions["summed_axes"] = {{kValue}, SummedAxes};
   functions["before_reshape"] = {{kTensor, kValue, kValue}, BeforeReshape};
   functions["with_bias_channels"] = {{kTensor, kValue}, WithBiasChannels};
-  functions["is_grouped"] = {{kValue}, IsGrouped};
+  functions["may_be_grouped"] = {{kValue}, MayBeGrouped};
 }
 
 }  // namespace graphwright

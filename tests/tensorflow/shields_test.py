@@ -15,6 +15,10 @@ def batch_norm(x):
     return tf.compat.v1.nn.fused_batch_norm(x, scale, scale, scale, scale, is_training=False)[0]
 
 
+def mish(x):
+    return x * tf.tanh(tf.math.softplus(x))
+
+
 def test_new_names_do_not_clash_with_grapplers():
     case = Case.of(lambda x: tf.sigmoid(batch_norm(tf.sigmoid(x))), random(*IMAGE))
     case.check_export("onednn", "--layout", "nchw")
@@ -45,6 +49,55 @@ def test_a_constant_after_a_bias_survives_grappler(total):
     check(model, random(2, 3, 4), shapes=[[None, 3, 4]], targets=["plain"])
 
 
+def test_a_bias_of_groups_that_show_only_at_run_time_survives_grappler():
+    def model(x):
+        conv = tf.raw_ops.Conv2D(
+            input=tf.tanh(x), filter=random(3, 3, 2, 4), strides=[1] * 4, padding="VALID"
+        )
+        return tf.sigmoid(conv + random(1))
+
+    check(model, random(*IMAGE), shapes=[[None] * 4], targets=["plain", "portable"])
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+@pytest.mark.parametrize("activation", [tf.nn.relu, tf.nn.silu, tf.tanh, tf.sigmoid, mish])
+def test_an_unfolded_batch_norm_survives_grappler(groups, activation):
+    def model(x):
+        y = tf.nn.conv2d(tf.reshape(tf.tanh(x), IMAGE), random(3, 3, 4 // groups, 4), 1, "SAME")
+        return tf.sin(activation(batch_norm(y)))
+
+    check(model, random(*IMAGE), targets=TARGETS, flags=["--disable", "fold_fused_batch_norm"])
+
+
+@pytest.mark.parametrize(
+    ("rest", "targets"),
+    [
+        (lambda y, x: mish(y + x), TARGETS),
+        (lambda y, x: tf.nn.leaky_relu(mish(y)), TARGETS),
+        # A plain export keeps these as they are; see docs/targets.md.
+        (lambda y, x: mish(y * tf.sigmoid(y)), ["portable", "onednn"]),
+        (lambda y, x: tf.nn.leaky_relu(y * tf.nn.relu6(y + 3) / 6), ["portable", "onednn"]),
+    ],
+)
+def test_grappler_adds_no_activation_that_a_fusion_cannot_take(rest, targets):
+    def model(x):
+        x = tf.reshape(tf.tanh(x), IMAGE)
+        y = tf.nn.bias_add(tf.nn.conv2d(x, random(1, 1, 4, 4), 1, "SAME"), random(4))
+        return tf.sin(rest(y, x))
+
+    check(model, random(*IMAGE), targets=targets)
+
+
+def test_an_idle_transpose_does_not_hide_the_bias_of_a_depthwise_convolution():
+    def model(x):
+        pixels = tf.reshape(tf.tanh(x), [3, 1, 1, 1])
+        y = tf.nn.depthwise_conv2d(pixels, random(1, 2, 1, 1), [1] * 4, "SAME")
+        return tf.tanh(tf.nn.bias_add(tf.squeeze(y, [1]), random(1)))
+
+    flags = ["--layout", "nchw", "--padding", "explicit"]
+    check(model, random(3), targets=["onednn"], flags=flags)
+
+
 def test_a_padded_volume_is_not_cropped_by_long_strides():
     def model(x):
         padded = tf.pad(x, [[0, 0], [1, 1], [0, 0], [0, 0], [0, 0]])
@@ -64,14 +117,15 @@ def test_a_padded_volume_is_not_cropped_by_long_strides():
         ((2, 3, 5, 4), [2, 3], (4,)),
     ],
 )
-def test_a_norm_keeps_its_epsilon_and_weights_under_grappler(shape, axes, weights):
+@pytest.mark.parametrize(("weigh", "flags"), [(tf.multiply, []), (tf.realdiv, ["--exact"])])
+def test_a_norm_keeps_its_epsilon_and_weights_under_grappler(shape, axes, weights, weigh, flags):
     def model(x):
         x = tf.reshape(tf.tanh(x), shape)
         mean, variance = tf.nn.moments(x, axes, keepdims=True)
-        scale = tf.math.rsqrt(variance + 0.1) * random(*weights)
+        scale = weigh(tf.math.rsqrt(variance + 0.1), random(*weights, low=0.5))
         return x * scale + (-mean * scale + random(*weights))
 
-    check(model, random(*shape), targets=TARGETS)
+    check(model, random(*shape), targets=TARGETS, flags=flags)
 
 
 @pytest.mark.parametrize("fed", [False, True])
@@ -136,6 +190,19 @@ def crosswise_bias(x):
     return tf.nn.bias_add(y, random(6), "NCHW")
 
 
+def crosswise_fed_bias(x):
+    y = tf.nn.conv2d(x, random(2, 2, 4, 6), 1, "SAME")
+    return tf.nn.bias_add(y, tf.reduce_max(x, [0, 2, 3]), "NCHW")
+
+
+def crosswise_norm(x):
+    y = tf.nn.conv2d(x, random(2, 2, 4, 6), 1, "SAME")
+    scale = random(6, low=0.5)
+    return tf.compat.v1.nn.fused_batch_norm(
+        y, scale, scale, scale, scale, data_format="NCHW", is_training=False
+    )[0]
+
+
 def squeezed_channels(x):
     y = tf.nn.conv2d(x, random(1, 1, 4, 1), 1, "VALID")
     return tf.nn.bias_add(tf.squeeze(y, [-1]), random(5))
@@ -143,6 +210,11 @@ def squeezed_channels(x):
 
 def widening_sum(x):
     return tf.matmul(tf.reshape(x, [1, -1]), random(240, 1)) + random(1, 1, 1)
+
+
+def widening_fed_sum(x):
+    product = tf.matmul(tf.reshape(x, [6, 40]), random(40, 4))
+    return product + tf.reshape(tf.reduce_max(x, [0, 1, 2]), [1, 1, 4])
 
 
 def transposed_product_and_row(x):
@@ -163,8 +235,11 @@ def widening_slope(x):
     [
         pad_before_same,
         crosswise_bias,
+        crosswise_fed_bias,
+        crosswise_norm,
         squeezed_channels,
         widening_sum,
+        widening_fed_sum,
         transposed_product_and_row,
         steep_slope,
         widening_slope,
