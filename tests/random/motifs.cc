@@ -33,11 +33,12 @@ Value Maybe(double probability, Motif motif, Sketch& s, Value x) {
 }
 
 Value AnyMotif(Sketch& s, Value x) {
-  const auto motif = s.OneOf<Motif>(
-      {Layer,     Layer,     Layer,    Layer,         Layer,      Layer,      Pool,
-       Pool,      BatchNorm, Scale,    Shift,         Activation, Algebra,    Algebra,
-       Choice,    Idiom,     Idiom,    Normalization, Pad,        Reshape,    Reshape,
-       Transpose, Transpose, Movement, Movement,      Reduction,  ControlFlow});
+  const auto motif =
+      s.OneOf<Motif>({Layer,    Layer,     Layer,       Layer,         Layer,        Layer,
+                      Pool,     Pool,      BatchNorm,   Scale,         Shift,        Activation,
+                      Algebra,  Algebra,   Choice,      Idiom,         Idiom,        Normalization,
+                      Pad,      Reshape,   Reshape,     Transpose,     Transpose,    Movement,
+                      Movement, Reduction, ControlFlow, ResidualLayer, ResidualLayer});
   return motif(s, x);
 }
 

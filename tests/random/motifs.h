@@ -26,6 +26,7 @@ Value Normalization(Sketch& s, Value x);
 
 // motifs_layers.cc
 Value Layer(Sketch& s, Value x);
+Value ResidualLayer(Sketch& s, Value x);
 Value Pool(Sketch& s, Value x);
 Value BatchNorm(Sketch& s, Value x);
 

@@ -192,11 +192,11 @@ Value Linear(Sketch& s, Value x) {
 }
 
 Value Residual(Sketch& s, Value x) {
-  Value other = s.Twin(x);
-  if (other == x && s.Chance(0.9)) {
-    other = s.Input(s.Random(x.dtype(), s.SizesOf(x)), s.Chance(0.3) ? 0.3 : 0);
-  }
-  return s.Commuted("AddV2", x, other);
+  // A twin is often the layer's own product, which keeps the sum from fusing.
+  if (s.Chance(0.4)) return s.Commuted("AddV2", x, s.Twin(x));
+  Ints sizes = s.SizesOf(x);
+  if (!sizes.empty() && s.Chance(0.25)) sizes[s.Between(0, s.RankOf(x) - 1)] = 1;
+  return s.Commuted("AddV2", x, s.Input(s.Random(x.dtype(), sizes), s.Chance(0.3) ? 0.3 : 0));
 }
 
 }  // namespace
@@ -211,6 +211,10 @@ Value Layer(Sketch& s, Value x) {
   x = s.Chance(0.4) ? Maybe(0.6, BatchNorm, s, x) : Maybe(0.4, Shift, s, Maybe(0.4, Scale, s, x));
   x = Maybe(0.2, Residual, s, x);
   return Maybe(0.6, s.Chance(0.8) ? Activation : Idiom, s, x);
+}
+
+Value ResidualLayer(Sketch& s, Value x) {
+  return Maybe(0.6, Activation, s, Residual(s, Bias(s, Linear(s, x))));
 }
 
 Value Pool(Sketch& s, Value x) {

@@ -11,16 +11,26 @@ using testing::HasSubstr;
 
 constexpr uint64_t kGraphs = 600;
 
-TEST(RandomGraphs, KeepEveryProperty) {
-  Properties properties({});
-  for (uint64_t seed = 0; seed < kGraphs; ++seed) {
+void ExpectNoFault(uint64_t first, uint64_t count, Properties& properties) {
+  for (uint64_t seed = first; seed < first + count; ++seed) {
     const std::optional<std::string> test = FindFault(seed, properties);
     ASSERT_FALSE(test) << "Seed " << seed << " fails. Save this in tests/random/regressions:\n"
                        << *test;
   }
+}
+
+TEST(RandomGraphs, KeepEveryProperty) {
+  Properties properties({});
+  ASSERT_NO_FATAL_FAILURE(ExpectNoFault(0, kGraphs, properties));
   EXPECT_GT(properties.times_fired().size(), 60) << "The graphs no longer resemble the rules.";
   EXPECT_LT(properties.num_disturbed(), kGraphs / 10) << "Too many graphs are mostly rounding.";
   EXPECT_EQ(properties.num_overflowed(), 0);
+}
+
+// Some guards refuse one graph in a thousand, and graphs cost little without the JIT.
+TEST(RandomGraphs, KeepTheirValuesUnderRareRewrites) {
+  Properties properties({.jit = false});
+  ExpectNoFault(kGraphs, 4 * kGraphs, properties);
 }
 
 TEST(RandomGraphs, ExposeAMissingGuardInASmallTest) {
