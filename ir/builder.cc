@@ -46,6 +46,10 @@ Value Builder::Scalar(double value, Value like) {
     status_ = Unimplemented("cannot make a scalar of type ", like.dtype());
     return {};
   }
+  if (!CanHold(like.dtype(), value)) {
+    status_ = Invalid(value, " does not fit in ", like.dtype());
+    return {};
+  }
   return Constant(Tensor::Scalar(like.dtype(), value));
 }
 

@@ -80,4 +80,11 @@ bool IsHandle(DType dtype) { return dtype == DType::kResource || dtype == DType:
 bool IsReal(DType dtype) { return IsFloat(dtype) || IsInteger(dtype) || dtype == DType::kBool; }
 double Epsilon(DType dtype) { return std::ldexp(1.0, -Describe(dtype).fraction_bits); }
 
+bool CanHold(DType dtype, double number) {
+  if (!IsInteger(dtype)) return true;
+  const double count = std::ldexp(1.0, 8 * ByteWidth(dtype));
+  const double lowest = IsUnsigned(dtype) ? 0 : -count / 2;
+  return std::trunc(number) >= lowest && number < lowest + count;
+}
+
 }  // namespace graphwright

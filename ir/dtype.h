@@ -53,6 +53,8 @@ bool IsReal(DType dtype);
 
 // The distance from 1 to the next number of a float type.
 double Epsilon(DType dtype);
+// Whether a cast of `number` to a real type is defined. Only an integer type can be too narrow.
+bool CanHold(DType dtype, double number);
 
 template <typename Sink>
 void AbslStringify(Sink& sink, DType dtype) {

@@ -1,5 +1,7 @@
 #include "ir/graph.h"
 
+#include <cmath>
+
 #include "ir/builder.h"
 #include "ir/text.h"
 #include "ir/verifier.h"
@@ -66,6 +68,11 @@ TEST_F(GraphTest, RefusesBadNodesByName) {
   EXPECT_ERROR(add("Join", {x_, b_.Int(0)}), "'N' must be at least 2");
   EXPECT_ERROR(add("Add", {x_, b_.Constant(Tensor::Scalar(DType::kF32, 0).Splat({3}))}),
                "do not broadcast");
+}
+
+TEST_F(GraphTest, RefusesAScalarThatItsTypeCannotHold) {
+  EXPECT_FALSE(b_.Scalar(1e10, b_.Int(0)));
+  EXPECT_ERROR(b_.status(), "does not fit in i32");
 }
 
 TEST_F(GraphTest, ReplacingAValueErasesWhatOnlyItNeeded) {
@@ -143,6 +150,19 @@ TEST_F(GraphTest, QuantizationIsPartOfAType) {
   const Value q = graph_.AddInput("q", {DType::kI8, {2}, {}, quantization});
   EXPECT_EQ(q.type().ToString(), "i8[2]<scale 0.5 zero 3>");
   EXPECT_NE(q.type(), (Type{DType::kI8, {2}}));
+}
+
+TEST(DTypeTest, AnIntegerTypeHoldsWhatTruncatesIntoItsRange) {
+  EXPECT_TRUE(CanHold(DType::kI8, -128.5));
+  EXPECT_TRUE(CanHold(DType::kI8, 127.5));
+  EXPECT_FALSE(CanHold(DType::kI8, -129));
+  EXPECT_FALSE(CanHold(DType::kI8, 128));
+  EXPECT_TRUE(CanHold(DType::kU8, 255));
+  EXPECT_FALSE(CanHold(DType::kU8, -1));
+  EXPECT_TRUE(CanHold(DType::kI64, -0x1p63));
+  EXPECT_FALSE(CanHold(DType::kI64, 0x1p63));
+  EXPECT_FALSE(CanHold(DType::kI32, std::nan("")));
+  EXPECT_TRUE(CanHold(DType::kF16, 1e10));
 }
 
 TEST(DimTest, ArithmeticKeepsMultiplesOfASymbol) {

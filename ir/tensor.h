@@ -34,6 +34,7 @@ class Tensor {
   // A view of `data`, which `owner` keeps alive. `sizes` must have passed CountElements.
   static Tensor Adopt(DType dtype, Ints sizes, const void* data, std::shared_ptr<const void> owner);
   // These four take a real dtype, convert as a cast would, and need one value per element.
+  // A double that a user chose must have passed CanHold.
   static Tensor FromDoubles(DType dtype, Ints sizes, std::span<const double> values);
   static Tensor FromInts(DType dtype, Ints sizes, std::span<const int64_t> values);
   static Tensor Scalar(DType dtype, double value);

@@ -37,8 +37,12 @@ absl::StatusOr<Tensor> SeededTensor(DType dtype, Ints sizes, Interval interval, 
   seed = static_cast<uint64_t>(NextUniform(seed) * 0x1p53);
   const double width = interval.high - interval.low + (IsFloat(dtype) ? 0 : 1);
   for (int64_t i = 0; i < buffer.num_elements(); ++i) {
-    const double number = interval.low + width * NextUniform(seed);
-    buffer.SetDouble(i, IsFloat(dtype) ? number : std::floor(number));
+    const double drawn = interval.low + width * NextUniform(seed);
+    const double number = IsFloat(dtype) ? drawn : std::floor(drawn);
+    if (!CanHold(dtype, number)) {
+      return Invalid("the range [", interval.low, ", ", interval.high, "] does not fit in ", dtype);
+    }
+    buffer.SetDouble(i, number);
   }
   return std::move(buffer).Finish();
 }

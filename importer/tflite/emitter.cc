@@ -54,6 +54,7 @@ Value Emitter::Constant(const absl::StatusOr<Tensor>& tensor) {
 
 Value Emitter::Scalar(double value, DType dtype) {
   if (!IsReal(dtype)) return Fail(Unimplemented("operands of type ", dtype));
+  if (!CanHold(dtype, value)) return Fail(Invalid(value, " does not fit in ", dtype));
   return Constant(Tensor::Scalar(dtype, value));
 }
 

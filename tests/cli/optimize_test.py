@@ -168,6 +168,12 @@ def test_rules_list_and_check(out):
     assert "fires in no test" in graphwright("rules", "check", rule_file(out, WRONG_RULE)).stderr
 
 
+def test_a_rule_test_cannot_draw_numbers_that_its_type_lacks(out):
+    example = "test t { input x: i8[8] in [200, 300] before y = Abs(x) unchanged }"
+    done = graphwright("rules", "check", rule_file(out, example), status=1)
+    assert "the range [200, 300] does not fit in i8" in done.stdout + done.stderr
+
+
 def test_the_tutorial(tmp_path):
     """Runs its commands, with its rule blocks in the file that it names."""
     blocks = Path("docs/tutorial.md").read_text().split("```")[1::2]

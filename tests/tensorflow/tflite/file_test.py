@@ -251,6 +251,12 @@ def test_activations_of_four_bits_are_refused():
     assert "4-bit activations" in File(model).refusal()
 
 
+def test_padding_with_a_zero_point_that_the_type_lacks_is_refused():
+    x = fed(np.int8([1, 2]), 0.1, -1025)
+    model = Model([op("PAD", x, const(np.int32([[1, 1]])))])
+    assert "-1025 does not fit in i8" in File(model).refusal()
+
+
 def damaged(change):
     model = Model([op("ADD", fed(X, name="x"), const(X), options=options("Add"))])
     change(model.file, model.file.subgraphs[0])
