@@ -19,18 +19,19 @@ def gw_library(name, copts = [], **kwargs):
 def gw_binary(name, copts = [], **kwargs):
     native.cc_binary(name = name, copts = _WARNINGS + copts, **kwargs)
 
-def gw_test(name, srcs = [], deps = [], size = "small", **kwargs):
-    """A GoogleTest binary. Its own files are not optimized, which halves their compile time."""
-
-    # Only a library can take a precompiled header.
+def gw_test_library(name, deps = [], **kwargs):
+    """GoogleTest cases. They are not optimized, which halves their compile time."""
     native.cc_library(
-        name = name + "_cases",
-        srcs = srcs,
+        name = name,
         deps = deps + ["//support:testing", "@deps//:gtest"],
         testonly = True,
         alwayslink = True,
-        **_with_precompiled("test_includes", UNOPTIMIZED)
+        **(_with_precompiled("test_includes", UNOPTIMIZED) | kwargs)
     )
+
+def gw_test(name, srcs = [], deps = [], size = "small", **kwargs):
+    # Only a library can take a precompiled header.
+    gw_test_library(name = name + "_cases", srcs = srcs, deps = deps)
     native.cc_test(name = name, size = size, deps = [name + "_cases"], **kwargs)
 
 def gw_embed(name, function, srcs):

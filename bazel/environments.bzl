@@ -22,7 +22,7 @@ def _build_environment(ctx):
     ctx.template("BUILD.bazel", Label("//bazel:deps.BUILD"), {
         "%{prefix}": prefix,
         '["%{abseil}"]': repr([flag for flag in protobuf_libraries if flag.startswith("-labsl")]),
-        '["%{llvm}"]': repr(_output_of(ctx, llvm_config + ["orcjit", "native", "passes"]).split(" ")),
+        '["%{llvm}"]': repr(_output_of(ctx, llvm_config + ["orcjit", "native", "nvptx", "passes"]).split(" ")),
         '["%{llvm_aarch64}"]': repr(_output_of(ctx, llvm_config + ["aarch64"]).split(" ")),
     })
 
@@ -57,16 +57,19 @@ python_environment = repository_rule(
     doc = "nanobind, for the Python that $GRAPHWRIGHT_PYTHON names, or else for 3.12 and later.",
 )
 
-def _tensorflow_environment(ctx):
-    spec = Label("//tests/tensorflow:environment.yml")
-    ctx.read(spec)  # Makes an edit of the file run this rule again.
-    ctx.report_progress("Installing TensorFlow")
-    prefix = _output_of(
+def _install(ctx, spec, title):
+    """The prefix of the environment that `spec` describes."""
+    ctx.read(spec)  # Makes an edit of the file run the rule again.
+    ctx.report_progress("Installing " + title)
+    return _output_of(
         ctx,
         [ctx.path(Label("//tools:ensure_environment")), ctx.path(spec)],
         environment = {"PATH": ctx.os.environ["GRAPHWRIGHT_USER_PATH"]},
         timeout = 3600,
     )
+
+def _tensorflow_environment(ctx):
+    prefix = _install(ctx, Label("//tests/tensorflow:environment.yml"), "TensorFlow")
     ctx.file("python", '#!/bin/sh\nexec "{}/bin/python" "$@"\n'.format(prefix), executable = True)
     ctx.file("BUILD.bazel", 'exports_files(["python"])\n')
 
@@ -74,4 +77,18 @@ tensorflow_environment = repository_rule(
     implementation = _tensorflow_environment,
     local = True,
     doc = "A Python with TensorFlow, installed when a target first needs it.",
+)
+
+def _cuda_environment(ctx):
+    prefix = _install(ctx, Label("//backend/cuda/tests:environment.yml"), "ptxas")
+    ctx.symlink(prefix + "/bin/ptxas", "ptxas")
+    ctx.symlink(prefix + "/targets/x86_64-linux/include/cuda.h", "include/cuda.h")
+    ctx.file("BUILD.bazel", """exports_files(["ptxas"])
+cc_library(name = "header", hdrs = ["include/cuda.h"], includes = ["include"], visibility = ["//visibility:public"])
+""")
+
+cuda_environment = repository_rule(
+    implementation = _cuda_environment,
+    local = True,
+    doc = "NVIDIA's assembler and the driver's header, installed when a test first needs them.",
 )

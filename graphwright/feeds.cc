@@ -20,6 +20,12 @@ absl::StatusOr<Tensor> MakeUp(const Graph& graph, Value input, uint64_t seed) {
   return MakeUpFeed(graph, input, type.shape.sizes(), seed);
 }
 
+// The elements of an array on a GPU cannot be compared here, so it must be the very same one.
+bool AreAlike(const Tensor& a, const Tensor& b) {
+  if (!a.is_on_device() && !b.is_on_device()) return a == b;
+  return a.data() == b.data() && a.dtype() == b.dtype() && a.sizes() == b.sizes();
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> MakeUpFeed(const Graph& graph, Value input, Ints sizes, uint64_t seed) {
@@ -64,7 +70,7 @@ absl::StatusOr<Tensors> ArrangeFeeds(const Graph& graph, const Entry& entry,
     }
     const Entry::Terminal* earlier = std::exchange(fed_as[input->index], input);
     if (earlier == input) return Invalid("input '", name, "' is fed twice");
-    if (earlier != nullptr && arranged[input->index] != tensor) {
+    if (earlier != nullptr && !AreAlike(arranged[input->index], tensor)) {
       return Invalid("the inputs '", earlier->name, "' and '", name,
                      "' are one tensor, but their feeds differ");
     }

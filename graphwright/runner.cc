@@ -43,11 +43,12 @@ absl::StatusOr<Runner> Runner::Create(Model model, const BackendOptions& options
 }
 
 absl::StatusOr<NamedTensors> Runner::RunSignature(std::string_view key, const NamedTensors& feeds,
-                                                  Profile* profile) const {
+                                                  Profile* profile, Residence residence) const {
   ASSIGN_OR_RETURN(const Entry* const entry, entries_.FindSignature(key));
   ASSIGN_OR_RETURN(const Tensors arranged,
                    ArrangeFeeds(session_->graph(entry->graph), *entry, feeds));
-  ASSIGN_OR_RETURN(const Tensors results, session_->Run(arranged, profile, entry->graph));
+  ASSIGN_OR_RETURN(const Tensors results,
+                   session_->Run(arranged, profile, entry->graph, residence));
   NamedTensors outputs;
   for (const Entry::Terminal& output : entry->outputs) {
     // A TFLite signature may have two keys for one tensor, which has one name.

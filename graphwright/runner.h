@@ -21,13 +21,19 @@ class Runner {
   const Graph& graph() const { return session_->graph(); }
   // Whether a run may keep a feed, as in a variable.
   bool has_state() const { return session_->has_state(); }
+  // See Session for these two, and for `outputs` below.
+  const std::string& notice() const { return session_->notice(); }
+  absl::StatusOr<Tensor> Move(const Tensor& tensor, Residence to) const {
+    return session_->Move(tensor, to);
+  }
 
   // Calls the default signature.
   absl::StatusOr<NamedTensors> Run(const NamedTensors& feeds, Profile* profile = nullptr) const {
     return RunSignature("", feeds, profile);
   }
   absl::StatusOr<NamedTensors> RunSignature(std::string_view key, const NamedTensors& feeds,
-                                            Profile* profile = nullptr) const;
+                                            Profile* profile = nullptr,
+                                            Residence outputs = Residence::kHost) const;
   // Gives the default signature's outputs their keys, where those are not their names.
   NamedTensors WithKeys(const NamedTensors& outputs) const;
 

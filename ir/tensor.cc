@@ -111,6 +111,13 @@ Tensor Tensor::Adopt(DType dtype, Ints sizes, const void* data, std::shared_ptr<
   return tensor;
 }
 
+Tensor Tensor::AdoptOnDevice(DType dtype, Ints sizes, const void* data, int device,
+                             std::shared_ptr<const void> owner) {
+  Tensor tensor = Adopt(dtype, std::move(sizes), data, std::move(owner));
+  tensor.device_ = static_cast<int16_t>(device);
+  return tensor;
+}
+
 Tensor Tensor::FromDoubles(DType dtype, Ints sizes, std::span<const double> values) {
   return FromValues(dtype, std::move(sizes), values);
 }

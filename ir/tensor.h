@@ -34,6 +34,10 @@ class Tensor {
   // A view of `data`, which `owner` keeps alive. `sizes` must have passed CountElements. If the
   // elements have 8 or 16 bits, the JIT's kernels may read up to 3 bytes past the last one.
   static Tensor Adopt(DType dtype, Ints sizes, const void* data, std::shared_ptr<const void> owner);
+  // The same for a dense array in the memory of GPU number `device`. Its elements cannot be read:
+  // it serves only as a feed or an output of a session on that GPU.
+  static Tensor AdoptOnDevice(DType dtype, Ints sizes, const void* data, int device,
+                              std::shared_ptr<const void> owner);
   // These four take a real dtype, convert as a cast would, and need one value per element.
   // A double that a user chose must have passed CanHold.
   static Tensor FromDoubles(DType dtype, Ints sizes, std::span<const double> values);
@@ -51,6 +55,8 @@ class Tensor {
   Shape shape() const { return Shape::FromSizes(sizes_); }
   int64_t num_elements() const { return num_elements_; }
   bool is_splat() const { return splat_; }
+  bool is_on_device() const { return device_ != kHost; }
+  int device() const { return device_; }
   // Whether no other tensor shares the owner of the elements.
   bool is_sole_owner() const { return owner_.use_count() == 1; }
 
@@ -94,10 +100,13 @@ class Tensor {
   std::string ToString() const;
 
  private:
+  static constexpr int16_t kHost = -1;
+
   std::string_view ElementBits(int64_t index) const;
 
   DType dtype_ = DType::kUnknown;
   bool splat_ = false;
+  int16_t device_ = kHost;
   Ints sizes_;
   int64_t num_elements_ = 0;
   const void* data_ = nullptr;

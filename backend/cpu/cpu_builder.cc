@@ -88,22 +88,4 @@ absl::StatusOr<Schedule> CpuBuilder::Finish(std::vector<TensorRef> inputs,
   return ScheduleBuilder::Finish(std::move(inputs), std::move(outputs));
 }
 
-void KernelSite::Finish(Kernel kernel, const std::vector<Address>& inputs, Extent flops) const {
-  std::vector<Address> arguments = output_arguments;
-  arguments.insert(arguments.end(), inputs.begin(), inputs.end());
-  builder.AddLaunch(std::move(kernel), std::move(arguments));
-  builder.step().flops += flops;
-}
-
-KernelSite KernelSite::Slice(int axis, int64_t begin, int64_t size, int64_t step) const {
-  KernelSite site = *this;
-  for (size_t i = 0; i < output_arguments.size(); ++i) {
-    Layout& layout = i == 0 ? site.output.layout : site.output.formula.operands[i - 1];
-    const BufferView slice = BufferView{output_arguments[i], layout}.Slice(axis, begin, size, step);
-    site.output_arguments[i] = slice.address;
-    layout = slice.layout;
-  }
-  return site;
-}
-
 }  // namespace graphwright::jit

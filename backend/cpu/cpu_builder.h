@@ -6,7 +6,7 @@
 #include "backend/cpu/kernels/kernel.h"
 #include "backend/cpu/weight_cache.h"
 #include "backend/kernel/emitters.h"
-#include "backend/plan/schedule_builder.h"
+#include "backend/plan/kernel_site.h"
 
 namespace graphwright::jit {
 
@@ -39,20 +39,7 @@ class CpuBuilder : public ScheduleBuilder {
   Kernel previous_, last_;  // Of the two latest launches.
 };
 
-// A node that is becoming a kernel, with its epilogue already in `output`.
-struct KernelSite {
-  const Node& node;
-  CpuBuilder& builder;
-  Output output;
-  std::vector<Address> output_arguments;
-
-  BufferView Input(int index) const { return builder.ViewOf(node.input(index)); }
-  // The site for the results begin, begin + step, ... along one axis.
-  KernelSite Slice(int axis, int64_t begin, int64_t size, int64_t step) const;
-  // Launches the kernel that writes `output`.
-  void Finish(Kernel kernel, const std::vector<Address>& inputs, Extent flops) const;
-};
-
+using KernelSite = SiteFor<CpuBuilder>;
 using KernelEmitter = void (*)(const KernelSite& site);
 using KernelRow = EmitterRow<KernelEmitter>;
 std::vector<KernelRow> ContractionEmitters();

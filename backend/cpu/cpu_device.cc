@@ -6,7 +6,6 @@
 #include "backend/cpu/emit_gemm.h"
 #include "backend/cpu/executor.h"
 #include "backend/cpu/packed_matmul.h"
-#include "backend/cpu/usable_cores.h"
 #include "support/status.h"
 
 namespace graphwright::jit {
@@ -55,7 +54,7 @@ absl::StatusOr<std::unique_ptr<Device>> NewCpuDevice(const BackendOptions& optio
   ASSIGN_OR_RETURN(const Processor processor, HostProcessor(options.cpu));
   ASSIGN_OR_RETURN(Compiler compiler, Compiler::Create(processor, options.kernel_cache));
   VectorUnit unit = processor.unit;
-  unit.threads = options.threads > 0 ? options.threads : UsableCores();
+  unit.threads = options.threads;
   return std::make_unique<CpuDevice>(CpuOptions{unit, options.exact}, std::move(compiler));
 }
 

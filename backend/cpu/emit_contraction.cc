@@ -7,8 +7,6 @@
 #include "backend/cpu/kernels/stencil.h"
 #include "backend/cpu/kernels/winograd.h"
 #include "backend/cpu/packed_matmul.h"
-#include "ops/evaluate.h"
-#include "ops/ops.h"
 #include "ops/views/contraction.h"
 #include "ops/views/window.h"
 
@@ -48,7 +46,7 @@ void EmitWinograd(const KernelSite& site, const Winograd& winograd, Address imag
 void EmitConvolution(const KernelSite& site) {
   const BufferView images = GemmInput(site, 0);
   const ImageWindow window = WindowOver(site.node, images.layout);
-  Weights filter = Weights::Of(site, 1);
+  Weights filter = Weights::Of(site.node.input(1), site.builder);
   if (!filter.constant) filter.view = site.builder.Densify(filter.view);
   const int64_t depth = filter.view.layout.axes[2].size;
   const int64_t all_columns = filter.view.layout.columns().size;
@@ -70,125 +68,34 @@ void EmitConvolution(const KernelSite& site) {
   EmitGemm(site, gemm, images.address, filter);
 }
 
-// A transposed convolution splits into one phase per residue of its stride. Along one axis, the
-// results `first`, `first + step`, ... are a convolution of stride 1 with every `step`-th tap,
-// taken backwards from `last_tap`.
-struct Phase {
-  SlidingAxis slide;
-  int64_t last_tap;
-
-  Phase(const SlidingAxis& forward, Axis input, int64_t first) {
-    const int64_t first_tap = (first + forward.padding) % forward.step;
-    const int64_t taps = CeilDiv(forward.taps - first_tap, forward.step);
-    last_tap = first_tap + (taps - 1) * forward.step;
-    slide = {.input = input,
-             .outputs = CeilDiv(forward.input.size - first, forward.step),
-             .taps = taps,
-             .padding = (last_tap - first - forward.padding) / forward.step};
-  }
-};
-
-void EmitPhase(const KernelSite& site, const ImageWindow& forward, BufferView images, int64_t y,
-               int64_t x) {
-  Phase down(forward.y, images.layout.axes[1], y), across(forward.x, images.layout.axes[2], x);
-  for (SlidingAxis* slide :
-       {&down.slide, &across.slide}) {  // Padding that is negative skips inputs.
-    const int64_t skipped = std::max<int64_t>(-slide->padding, 0);
-    images.address.offset += skipped * slide->input.stride;
-    slide->input.size = slide->input.size - skipped;
-    slide->padding += skipped;
-  }
-  const auto apply = [](std::string_view op, const Tensors& inputs, AttrMap attrs = {}) {
-    return EvaluateOp(*BuiltinOps().Find(op), std::move(attrs), inputs);
-  };
-  const auto pair = [](int64_t a, int64_t b) { return Tensor::Vector(DType::kI64, Ints{a, b}); };
-  absl::StatusOr<Tensors> taps =
-      apply("StridedSlice",
-            {*site.node.input(1).constant(), pair(down.last_tap, across.last_tap), pair(0, 0),
-             pair(-forward.y.step, -forward.x.step)},
-            {{"end_mask", 3}});
-  if (taps.ok()) {
-    taps = apply("Transpose", {taps->front(), Tensor::Vector(DType::kI64, Ints{0, 1, 3, 2})});
-  }
-  if (!taps.ok()) return site.builder.Fail(taps.status());
-
-  const Tensor& filter = taps->front();
-  const int64_t columns = filter.size(3);
-  const Layout matrix = Layout::Dense(Ints{filter.num_elements() / columns, columns});
-  const ImageWindow window = {images.layout.axes[0], down.slide, across.slide};
-  EmitGemm(site.Slice(1, y, down.slide.outputs, forward.y.step)
-               .Slice(2, x, across.slide.outputs, forward.x.step),
-           Gemm::Convolution(window, filter.size(2), columns), images.address,
-           {{{}, matrix}, filter});
-}
-
 void EmitTransposedConvolution(const KernelSite& site) {
   const BufferView images = GemmInput(site, 2);
-  const ImageWindow forward = WindowOver(site.node, site.output.layout);
-  for (int64_t y = 0; y < std::min<int64_t>(forward.y.step, forward.y.input.size); ++y) {
-    for (int64_t x = 0; x < std::min<int64_t>(forward.x.step, forward.x.input.size); ++x) {
-      EmitPhase(site, forward, images, y, x);
-    }
+  const absl::StatusOr<std::vector<Phase>> phases = PhasesOf(site.node, images, site.output.layout);
+  if (!phases.ok()) return site.builder.Fail(phases.status());
+  const int64_t depth = images.layout.columns().size, columns = site.output.layout.columns().size;
+  for (const Phase& phase : *phases) {
+    EmitGemm(SiteOfPhase(site, phase), Gemm::Convolution(phase.window, depth, columns),
+             phase.images, phase.filter);
   }
 }
 
-// Each phase is a kernel of its own, so they must be few, and each needs at least one tap.
 bool AcceptsTransposedConvolution(const Node& node) {
-  constexpr int64_t kMostPhases = 16;
-  if (!IsChannelsLast(node) || !HasGemmTypes(node) || !IsFiniteConstant(node.input(1))) {
-    return false;
-  }
-  const ImageWindow window = WindowOver(node, Layout::Dense(node.type().shape.sizes()));
-  const auto has_phases = [](const SlidingAxis& s) { return s.dilation == 1 && s.taps >= s.step; };
-  const bool is_grouped = node.input(1).shape().dim(2) != node.type().shape.dim(3);
-  return !is_grouped && has_phases(window.y) && has_phases(window.x) &&
-         window.y.step * window.x.step <= kMostPhases;
-}
-
-void TransposeIf(bool transposed, BufferView& matrices) {
-  std::vector<Axis>& axes = matrices.layout.axes;
-  if (transposed) std::swap(axes.back(), axes[axes.size() - 2]);
+  return HasGemmTypes(node) && HasPhases(node);
 }
 
 void EmitProduct(const KernelSite& site) {
-  const ContractionForm form = *ContractionOf(site.node);
-  BufferView a = GemmInput(site, 0);
-  Weights b = Weights::Of(site, 1);
-  TransposeIf(form.data_axis == -2, a);
-  TransposeIf(form.output_axis == -2, b.view);
+  BufferView a = OrientedData(site.node, GemmInput(site, 0));
   if (!a.layout.has_contiguous_rows()) a = site.builder.Densify(a);
-
-  const Layout rows = a.layout.rows().BroadcastTo(site.output.layout.rows());
-  // With one matrix of weights, a batch is only more rows.
-  const Layout& weights = b.view.layout;
-  const bool shares_weights = weights.Axes(0, weights.rank() - 2).size() == 1;
-  const int batch_rank = shares_weights ? 0 : rows.rank() - 1;
-  if (a.layout.is_open() || weights.is_open() || site.output.layout.is_open()) {
-    return EmitOpenGemm(site,
-                        {.rows = rows.Axes(batch_rank, rows.rank()),
-                         .depth = a.layout.columns().size,
-                         .columns = weights.columns().size,
-                         .product_inputs = rows.Axes(0, batch_rank)},
-                        a.address, b);
+  const Weights b = OrientedWeights(site.node, site.builder);
+  const auto [products, rows] = RowsOfProduct(a.layout, b.view.layout, site.output.layout);
+  const Extent depth = a.layout.columns().size, columns = b.view.layout.columns().size;
+  if (a.layout.is_open() || b.view.layout.is_open() || site.output.layout.is_open()) {
+    return EmitOpenGemm(
+        site, {.rows = rows, .depth = depth, .columns = columns, .product_inputs = products},
+        a.address, b);
   }
-  EmitGemm(site,
-           {.rows = rows.Axes(batch_rank, rows.rank()),
-            .depth = a.layout.columns().size,
-            .columns = weights.columns().size,
-            .product_inputs = rows.Axes(0, batch_rank)},
+  EmitGemm(site, {.rows = rows, .depth = depth, .columns = columns, .product_inputs = products},
            a.address, b);
-}
-
-bool FactorsAgree(const Node& node) {
-  const ContractionForm form = *ContractionOf(node);
-  const Shape &a = node.input(0).shape(), &b = node.input(1).shape();
-  const auto batch = [](const Shape& shape) {
-    return std::span(shape.dims()).first(shape.rank() - 2);
-  };
-  const bool broadcasts = !node.Is("BatchMatMul") || std::ranges::equal(batch(a), batch(b));
-  return node.type().dtype == DType::kF32 && a.dim(form.data_axis) == b.dim(form.input_axis) &&
-         broadcasts && BroadcastsTo(batch(a), batch(node.type().shape)) &&
-         BroadcastsTo(batch(b), batch(node.type().shape));
 }
 
 void EmitPackedProduct(const KernelSite& site) {
@@ -214,7 +121,7 @@ bool HasFixedDepth(const Node& node) { return node.input(0).shape().dim(-1).is_n
 // One more axis of rows and of taps is nothing new to a GEMM. Padding is made beforehand.
 void EmitVolumeConvolution(const KernelSite& site) {
   const BufferView volumes = site.Input(0);
-  Weights filter = Weights::Of(site, 1);
+  Weights filter = Weights::Of(site.node.input(1), site.builder);
   if (!filter.constant) filter.view = site.builder.Densify(filter.view);
   Gemm gemm{.rows = {{volumes.layout.axes[0]}},
             .depth = volumes.layout.columns().size,

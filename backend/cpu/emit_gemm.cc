@@ -56,23 +56,7 @@ Gemm InVectorsIfFaster(VectorUnit unit, const Gemm& plain) {
   return plain.columns <= unit.lanes / 2 && 5 * steps < 4 * plain.terms() ? dots : plain;
 }
 
-// The layout of a batch of packed matrices.
-Layout PackedBatch(Layout batch, int64_t floats_per_matrix) {
-  for (int axis = batch.rank() - 1; axis >= 0; --axis) {
-    batch.axes[axis].stride = floats_per_matrix;
-    floats_per_matrix *= batch.axes[axis].size;
-  }
-  return batch;
-}
-
 }  // namespace
-
-// A constant gets no buffer here, since only its packed form will be read.
-Weights Weights::Of(const KernelSite& site, int input) {
-  const Tensor* constant = site.node.input(input).constant();
-  return constant ? Weights{{{}, Layout::Dense(constant->sizes())}, *constant}
-                  : Weights{site.Input(input)};
-}
 
 void EmitGemm(const KernelSite& site, Gemm gemm, Address input, Weights weights) {
   CpuBuilder& builder = site.builder;

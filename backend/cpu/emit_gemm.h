@@ -3,16 +3,9 @@
 
 #include "backend/cpu/cpu_builder.h"
 #include "backend/cpu/kernels/open_gemm.h"
+#include "backend/plan/contraction_forms.h"
 
 namespace graphwright::jit {
-
-// The right operand of a GEMM. The axes of `view` are the batch axes, then terms, then columns.
-struct Weights {
-  BufferView view;
-  Tensor constant;  // If set, the layout refers to this tensor, and the address is unused.
-
-  static Weights Of(const KernelSite& site, int input);
-};
 
 // Packs constant weights, chooses a tiling, and launches the GEMM into the site's output.
 void EmitGemm(const KernelSite& site, Gemm gemm, Address input, Weights weights);

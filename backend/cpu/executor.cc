@@ -53,7 +53,7 @@ class CpuExecutor : public Executor {
   }
 
   absl::StatusOr<Tensors> Run(std::span<const Tensor> inputs, SymbolSizes sizes, HostFunction host,
-                              Profile* profile) const override {
+                              Profile* profile, Residence) const override {
     using Clock = std::chrono::steady_clock;
     ASSIGN_OR_RETURN(const std::shared_ptr<const Numbers> numbers, NumbersFor(sizes));
     const int64_t bytes = numbers->arena_bytes + runtime_.threads.size() * numbers->scratch_bytes;
@@ -141,17 +141,10 @@ class CpuExecutor : public Executor {
     return absl::OkStatus();
   }
 
-  // Kernels trust the planned shapes, so these are checked wherever a tensor comes in.
   absl::Status Give(std::span<const TensorRef> places, std::span<const Tensor> tensors,
                     Frame& frame) const {
     for (size_t i = 0; i < places.size(); ++i) {
-      const Shape& planned = places[i].shape;
-      const auto may_be = [&](Dim dim, int64_t size) {
-        return Resolved(dim, frame.numbers.sizes).MayEqual(size);
-      };
-      if (planned.has_rank() && !std::ranges::equal(planned.dims(), tensors[i].sizes(), may_be)) {
-        return Internal("planned for ", planned, ", but got ", tensors[i].shape());
-      }
+      RETURN_IF_ERROR(places[i].Check(tensors[i], frame.numbers.sizes));
       frame.tensors[tensor_slots_[places[i].buffer]] = tensors[i];
     }
     return absl::OkStatus();
@@ -160,11 +153,11 @@ class CpuExecutor : public Executor {
   Tensors Take(std::span<const TensorRef> places, const Frame& frame) const {
     Tensors tensors;
     tensors.reserve(places.size());
-    for (const auto& [buffer, planned] : places) {
-      const int slot = tensor_slots_[buffer];
-      const Tensor& tensor = slot < 0 ? schedule_.buffers[buffer].constant : frame.tensors[slot];
-      const Shape shape = Resolved(planned, frame.numbers.sizes);
-      tensors.push_back(shape.is_static() ? tensor.Reshaped(shape.sizes()) : tensor);
+    for (const TensorRef& place : places) {
+      const int slot = tensor_slots_[place.buffer];
+      tensors.push_back(
+          place.Shaped(slot < 0 ? schedule_.buffers[place.buffer].constant : frame.tensors[slot],
+                       frame.numbers.sizes));
     }
     return tensors;
   }

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "backend/cpu/pages.h"
-#include "backend/cpu/thread_pool.h"
 #include "backend/llvm/compiler.h"
 #include "backend/plan/device.h"
+#include "backend/threads/thread_pool.h"
 
 namespace graphwright::jit {
 

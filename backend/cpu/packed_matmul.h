@@ -5,8 +5,8 @@
 
 #include <span>
 
-#include "backend/cpu/thread_pool.h"
 #include "backend/kernel/program.h"
+#include "backend/threads/thread_pool.h"
 #include "ir/graph.h"
 
 namespace graphwright::jit {

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "backend/cpu/kernels/winograd.h"
 #include "backend/cpu/pages.h"
-#include "backend/cpu/thread_pool.h"
+#include "backend/threads/thread_pool.h"
 #include "ir/tensor.h"
 
 namespace graphwright::jit {

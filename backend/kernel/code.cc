@@ -5,6 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "backend/kernel/recorder.h"
+
 namespace graphwright::jit {
 namespace {
 
@@ -19,6 +21,17 @@ struct Recorder {
 
 thread_local Recorder* recorder = nullptr;
 
+void EndBlock(int opener) {
+  Effect({kEnd});
+  std::erase_if(recorder->in_scope, [&](const auto& entry) { return entry.second > opener; });
+}
+
+Int PureInt(const Instruction& instruction) { return {Pure(instruction), 0}; }
+Vec PureVec(const Instruction& instruction) { return Vec::FromId(Pure(instruction)); }
+IntVec PureIntVec(const Instruction& instruction) { return IntVec::FromId(Pure(instruction)); }
+
+}  // namespace
+
 int Effect(const Instruction& instruction) {
   recorder->program.push_back(instruction);
   return static_cast<int>(recorder->program.size()) - 1;
@@ -30,15 +43,8 @@ int Pure(const Instruction& instruction) {
   return entry->second;
 }
 
-void EndBlock(int opener) {
-  Effect({kEnd});
-  std::erase_if(recorder->in_scope, [&](const auto& entry) { return entry.second > opener; });
-}
-
-int Id(int64_t number) { return Pure({.opcode = kInteger, .i = number}); }
-
 int Id(Int value) {
-  if (value.is_number()) return Id(value.constant);
+  if (value.is_number()) return Pure({.opcode = kInteger, .i = value.constant});
   return value.constant == 0 ? value.term : Pure({kAdd, value.term, Id(value.constant)});
 }
 
@@ -46,12 +52,6 @@ int Id(Ptr pointer) {
   if (pointer.displacement == 0) return pointer.base;
   return Pure({kOffset, pointer.base, Id(pointer.displacement)});
 }
-
-Int PureInt(const Instruction& instruction) { return {Pure(instruction), 0}; }
-Vec PureVec(const Instruction& instruction) { return Vec::FromId(Pure(instruction)); }
-IntVec PureIntVec(const Instruction& instruction) { return IntVec::FromId(Pure(instruction)); }
-
-}  // namespace
 
 Code Record(VectorUnit unit, const std::function<void(Int task)>& body) {
   Recorder recording{unit};
@@ -196,8 +196,16 @@ Vec ZipHigh(Vec a, Vec b) { return PureVec({.opcode = kZip, .a = a.id, .b = b.id
 Mask operator<(Vec a, Vec b) { return {Pure({kLess, a.id, b.id})}; }
 Mask operator==(Vec a, Vec b) { return {Pure({kEqual, a.id, b.id})}; }
 Mask FirstLanes(Int count) { return {Pure({kFirstLanes, Id(count)})}; }
-Vec Select(Mask condition, Vec a, Vec b) { return PureVec({kSelect, condition.id, a.id, b.id}); }
-Mask operator&(Mask a, Mask b) { return {Pure({kBoth, a.id, b.id})}; }
+
+Vec Select(Mask condition, Vec a, Vec b) {
+  return condition.id == kAllLanes.id ? a : PureVec({kSelect, condition.id, a.id, b.id});
+}
+
+Mask operator&(Mask a, Mask b) {
+  if (a.id == kAllLanes.id || a.id == b.id) return b;
+  return b.id == kAllLanes.id ? a : Mask{Pure({kBoth, a.id, b.id})};
+}
+
 Mask operator|(Mask a, Mask b) { return {Pure({kEither, a.id, b.id})}; }
 
 IntVec LaneNumbers() { return PureIntVec({kLaneNumbers}); }
@@ -216,7 +224,7 @@ IntVec Larger(IntVec a, IntVec b) { return Select(a < b, b, a); }
 IntVec Smaller(IntVec a, IntVec b) { return Select(a < b, a, b); }
 
 IntVec Select(Mask condition, IntVec a, IntVec b) {
-  return PureIntVec({kSelect, condition.id, a.id, b.id});
+  return condition.id == kAllLanes.id ? a : PureIntVec({kSelect, condition.id, a.id, b.id});
 }
 
 IntVec AddPairProducts(IntVec a, IntVec b, IntVec sum) {

@@ -53,6 +53,9 @@ struct Mask {
   int id;
 };
 
+// A mask that costs no instruction. It may be given to &, to Select and to the accesses of warp.h.
+inline constexpr Mask kAllLanes = {Instruction::kNone};
+
 struct Vec {
   Vec(float number);  // Implicit: the number in every lane.
   static Vec FromId(int id);
@@ -75,6 +78,8 @@ struct IntVec {
  private:
   IntVec() = default;
 };
+
+using Vecs = std::vector<Vec>;
 
 // A vector that loops may change.
 class Var {

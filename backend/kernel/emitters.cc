@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "ops/views/window.h"
@@ -95,8 +96,12 @@ bool IsChannelsLast(const Node& node) { return node.attr("data_format").AsString
 bool IsFiniteConstant(Value value) {
   if (value.constant() == nullptr) return false;
   if (!IsFloat(value.dtype())) return true;
-  const auto is_finite = [](float x) { return std::isfinite(x); };
-  return std::ranges::all_of(value.constant()->elements<float>(), is_finite);
+  const Tensor& tensor = *value.constant();
+  if (tensor.dtype() == DType::kF32) {
+    return std::ranges::all_of(tensor.elements<float>(), [](float x) { return std::isfinite(x); });
+  }
+  return std::ranges::all_of(std::views::iota(int64_t{0}, tensor.num_stored()),
+                             [&](int64_t i) { return std::isfinite(tensor.DoubleAt(i)); });
 }
 
 float LaneOf(const Tensor& tensor) {
@@ -135,18 +140,23 @@ bool ReadsPadding(const Node& node) {
   return window.y.reads_padding() || window.x.reads_padding();
 }
 
-ImageWindow WindowOver(const Node& node, const Layout& images) {
+std::vector<SlidingAxis> SlidesOver(const Node& node, const Layout& images) {
   const Window window = *WindowOf(node);
-  const auto slide = [&](int spatial) {
-    const WindowAxis& axis = window.axes[spatial];
-    return SlidingAxis{.input = images.axes[1 + spatial],
-                       .outputs = axis.output.number(),
-                       .taps = axis.kernel.number(),
-                       .step = axis.stride,
-                       .dilation = axis.dilation,
-                       .padding = axis.pad_before.number()};
-  };
-  return {images.axes[0], slide(0), slide(1)};
+  std::vector<SlidingAxis> slides;
+  for (const WindowAxis& axis : window.axes) {
+    slides.push_back({.input = images.axes[1 + slides.size()],
+                      .outputs = axis.output.number(),
+                      .taps = axis.kernel.number(),
+                      .step = axis.stride,
+                      .dilation = axis.dilation,
+                      .padding = axis.pad_before.number()});
+  }
+  return slides;
+}
+
+ImageWindow WindowOver(const Node& node, const Layout& images) {
+  const std::vector<SlidingAxis> slides = SlidesOver(node, images);
+  return {images.axes[0], slides[0], slides[1]};
 }
 
 }  // namespace graphwright::jit

@@ -99,6 +99,7 @@ bool HoldsOnly(Value value) {
   return range && std::in_range<Integer>(range->lowest) && std::in_range<Integer>(range->highest);
 }
 bool ReadsPadding(const Node& node);
+std::vector<SlidingAxis> SlidesOver(const Node& node, const Layout& images);
 ImageWindow WindowOver(const Node& node, const Layout& images);
 
 }  // namespace graphwright::jit

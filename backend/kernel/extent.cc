@@ -1,5 +1,6 @@
 #include "backend/kernel/extent.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/tensor.h"
@@ -21,6 +22,33 @@ Extent::Extent(Dim added, Dim taken) : added_(added), taken_(taken) {
     added_ = difference;
     taken_ = 0;
   }
+}
+
+std::pair<Dim, Dim> Extent::Parts() const {
+  return added_.number() < 0 ? std::pair(taken_, added_ * -1) : std::pair(added_, taken_);
+}
+
+Extent operator+(Extent a, Extent b) {
+  if (!a.is_open() && !b.is_open()) return Extent(a.added_ + b.added_);
+  const auto [a_added, a_taken] = a.Parts();
+  const auto [b_added, b_taken] = b.Parts();
+  return {a_added + b_added, a_taken + b_taken};
+}
+
+Extent operator-(Extent a, Extent b) { return a + Extent(b.taken_, b.added_); }
+
+Extent operator*(Extent a, Extent b) {
+  if (!a.is_open() && !b.is_open()) return Extent(a.added_ * b.added_);
+  const auto [a_added, a_taken] = a.Parts();
+  const auto [b_added, b_taken] = b.Parts();
+  return {a_added * b_added + a_taken * b_taken, a_added * b_taken + a_taken * b_added};
+}
+
+bool Extent::IsMultipleOf(int64_t factor) const {
+  if (!is_open()) return added_.number() % factor == 0;
+  const auto divides = [&](const Dim::Term& term) { return term.factor % factor == 0; };
+  return std::ranges::all_of(added_.terms(), divides) &&
+         std::ranges::all_of(taken_.terms(), divides);
 }
 
 int64_t Extent::At(SymbolSizes sizes) const {

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "ir/shape.h"
@@ -28,6 +29,8 @@ class Extent {
   int64_t At(SymbolSizes sizes) const;
   // Fails if that is more elements than a tensor can have.
   absl::Status CheckAt(SymbolSizes sizes) const;
+  // Whether that is so for all sizes of the symbols.
+  bool IsMultipleOf(int64_t factor) const;
   // What a cost model should assume.
   int64_t typical() const;
 
@@ -41,17 +44,17 @@ class Extent {
   friend bool operator==(Extent a, Extent b) {
     return a.added_ == b.added_ && a.taken_ == b.taken_;
   }
-  friend Extent operator+(Extent a, Extent b) { return {a.added_ + b.added_, a.taken_ + b.taken_}; }
-  friend Extent operator-(Extent a, Extent b) { return {a.added_ + b.taken_, a.taken_ + b.added_}; }
-  friend Extent operator*(Extent a, Extent b) {
-    return {a.added_ * b.added_ + a.taken_ * b.taken_, a.added_ * b.taken_ + a.taken_ * b.added_};
-  }
+  friend Extent operator+(Extent a, Extent b);
+  friend Extent operator-(Extent a, Extent b);
+  friend Extent operator*(Extent a, Extent b);
   Extent& operator+=(Extent other) { return *this = *this + other; }
   Extent& operator*=(Extent other) { return *this = *this * other; }
 
  private:
   Extent(Dim added, Dim taken);
   static int64_t Misused();
+  // The two parts, of which neither is negative.
+  std::pair<Dim, Dim> Parts() const;
 
   // The terms of a Dim have one sign, so an offset such as (n - 1) * 8 needs two.
   Dim added_ = 0;

@@ -9,16 +9,11 @@ Ptr ElementOf(int argument, const Layout& layout, Int row, Int column) {
   return Argument(argument) + layout.rows().OffsetOf(row) + column * layout.columns().stride;
 }
 
-bool IsSameInEachRow(const Layout& operand) {
-  return std::ranges::all_of(operand.rows().Merged().axes,
-                             [](Axis axis) { return axis.stride == 0; });
-}
-
 // An operand that is the same in each row is loaded once and reused. That is safe even in place:
 // the result shares its memory only if there is a single row, where each load precedes its store.
 Vec LoadOperand(int argument, const Layout& layout, Int row, Int column, Int lanes,
                 Narrowing narrowing = Narrowing::kLowWord) {
-  const bool is_shared = IsSameInEachRow(layout);
+  const bool is_shared = layout.is_same_in_each_row();
   const Ptr first = ElementOf(argument, layout, is_shared ? 0 : row, column);
   return (is_shared ? LoadConstant : Load)(first, lanes, layout.columns().stride, narrowing);
 }
@@ -35,7 +30,7 @@ int Formula::instructions() const {
   return total;
 }
 
-Vec Formula::Evaluate(Int row, Int column, Int lanes, Vec kernel_value) const {
+Vec Formula::Evaluate(Vec kernel_value, const std::function<Vec(Operand)>& load) const {
   std::vector<Vec> values;
   for (const Term& term : terms) {
     if (const auto* application = std::get_if<Application>(&term)) {
@@ -43,8 +38,7 @@ Vec Formula::Evaluate(Int row, Int column, Int lanes, Vec kernel_value) const {
       for (int argument : application->arguments) arguments.push_back(values[argument]);
       values.push_back(application->function(arguments));
     } else if (const auto* operand = std::get_if<Operand>(&term)) {
-      values.push_back(LoadOperand(1 + operand->index, operands[operand->index], row, column, lanes,
-                                   operand->narrowing));
+      values.push_back(load(*operand));
     } else if (const auto* number = std::get_if<float>(&term)) {
       values.emplace_back(*number);
     } else {
@@ -73,7 +67,7 @@ std::vector<Ptr> Output::Arguments() const {
 
 void Output::LoadShared(Int column, Int lanes) const {
   for (int i = 0; i < std::ssize(formula.operands); ++i) {
-    if (IsSameInEachRow(formula.operands[i])) {
+    if (formula.operands[i].is_same_in_each_row()) {
       LoadOperand(1 + i, formula.operands[i], 0, column, lanes);
     }
   }
@@ -93,7 +87,10 @@ void Output::Prefetch(Int row, Int column) const {
 }
 
 void Output::Write(Int row, Int column, Int lanes, Vec kernel_value) const {
-  const Vec result = formula.Evaluate(row, column, lanes, kernel_value);
+  const Vec result = formula.Evaluate(kernel_value, [&](Formula::Operand operand) {
+    return LoadOperand(1 + operand.index, formula.operands[operand.index], row, column, lanes,
+                       operand.narrowing);
+  });
   Store(ElementOf(0, layout, row, column), result, lanes, layout.columns().stride);
 }
 

@@ -31,8 +31,7 @@ struct Formula {
   std::vector<Layout> operands;               // Each has the sizes of the result.
 
   int instructions() const;
-  // Computes `lanes` elements of one row. The operands are the arguments after the result.
-  Vec Evaluate(Int row, Int column, Int lanes, Vec kernel_value) const;
+  Vec Evaluate(Vec kernel_value, const std::function<Vec(Operand)>& load) const;
 };
 
 // How a kernel's values reach memory. The arguments of every kernel are its result, the operands

@@ -31,6 +31,10 @@ bool Layout::is_open() const {
       axes, [](const Axis& axis) { return axis.size.is_open() || axis.stride.is_open(); });
 }
 
+bool Layout::is_same_in_each_row() const {
+  return std::ranges::all_of(rows().Merged().axes, [](Axis axis) { return axis.stride == 0; });
+}
+
 Layout Layout::Axes(int first, int end) const {
   return {{axes.begin() + first, axes.begin() + end}};
 }

@@ -39,6 +39,7 @@ struct Layout {
   Layout rows() const { return Axes(0, rank() > 0 ? rank() - 1 : 0); }
   Axis columns() const { return axes.empty() ? Axis() : axes.back(); }
   bool has_contiguous_rows() const { return columns().size == 1 || columns().stride == 1; }
+  bool is_same_in_each_row() const;
 
   // This array stretched to the sizes of `other`, by NumPy's rules.
   Layout BroadcastTo(const Layout& other) const;

@@ -1,6 +1,7 @@
 // A kernel as plain data: what code.h records and the compiler translates.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <vector>
@@ -29,13 +30,16 @@ constexpr int BytesOf(Element element) {
 // What a lane gets of an element that has 64 bits.
 enum class Narrowing : uint8_t { kLowWord, kSaturated, kNearestFloat };
 
+// What the words of a tensor core's factors hold: one TF32 number, or two of float16.
+enum class MatrixFactors : uint8_t { kTf32, kHalves };
+
 // Operands are named a, b, c and d; immediates are named i and j. A value is a 64-bit integer, a
 // pointer to elements, a vector of floats or of 32-bit integers, a condition, or a mask of one
 // condition per lane.
 enum class Opcode : uint8_t {
   kInteger,    // i
   kSplat,      // The float with the bits i, in every lane.
-  kFirstTask,  // The kernel runs the tasks [first, end).
+  kFirstTask,  // The kernel runs the tasks [first, end). On a GPU, i of them form a block.
   kEndTask,
   kArgument,  // Pointer number i, to elements of type j.
   kSize,      // Argument number i, which is an integer.
@@ -51,7 +55,7 @@ enum class Opcode : uint8_t {
   kEqual,
   kSelect,  // a ? b : c, on pointers too.
 
-  kBelow,  // 0 <= a < b
+  kBelow,  // 0 <= a < b, on integers or their vectors.
   kBoth,   // On conditions, masks or the bits of integers.
   kEither,
   kOffset,    // The pointer a, advanced by b elements.
@@ -90,6 +94,24 @@ enum class Opcode : uint8_t {
   kReport,       // Leaves the integer a in argument number i, for the executor to find.
   kPrefetch,
 
+  // Only on a GPU, which in turn has no kLoad, kStore or kZip. See warp.h.
+  kSpread,    // The integer a, in every lane.
+  kUniform,   // The integer that every lane of a holds.
+  kExchange,  // The lanes of a, each swapped with the one whose number differs in the bits i.
+  kShared,    // A pointer to i floats that the warps of a block share.
+  kBarrier,
+  kBundle,    // Up to four vectors, as one operand.
+  kPart,      // Vector number i of a bundle.
+  kLoadEach,  // A bundle of i elements at a + b, narrowed by j, for the lanes of the mask c or all.
+  kStoreEach,  // The same for storing the bundle d.
+  kRoundToTf32,
+  kPackHalves,
+  // The bundle c + a * b, for 16 by 8 sums and the MatrixFactors i. With g = lane / 4 and
+  // t = lane % 4, a lane has the words (g, t), (g + 8, t), (g, t + 4) and (g + 8, t + 4) of a; the
+  // words (t, g) and (t + 4, g) of b; and the sums (g, 2t), (g, 2t + 1), (g + 8, 2t), (g + 8, 2t +
+  // 1).
+  kMatrixProduct,
+
   kVariable,  // Holds a at first.
   kGet,
   kSet,
@@ -115,5 +137,9 @@ struct Instruction {
 
 // Equal programs are the same kernel, so a program is its own cache key.
 using Program = std::vector<Instruction>;
+
+inline int WarpsPerBlock(const Program& program) {
+  return static_cast<int>(std::ranges::find(program, Opcode::kFirstTask, &Instruction::opcode)->i);
+}
 
 }  // namespace graphwright::jit

@@ -1,18 +1,14 @@
 #include "backend/llvm/compiler.h"
 
 #include <atomic>
-#include <mutex>
-#include <new>
+#include <functional>
 #include <utility>
 
 #include "backend/llvm/object_generator.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/ExecutionEngine/Orc/MapperJITLinkMemoryManager.h"
 #include "llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h"
-#include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/Memory.h"
-#include "llvm/Support/TargetSelect.h"
-#include "support/deadline.h"
 #include "support/option_names.h"
 #include "support/status.h"
 
@@ -21,26 +17,18 @@ namespace {
 
 namespace orc = llvm::orc;
 
-absl::Status OutOfMemory() { return absl::ResourceExhaustedError("out of memory for compiling"); }
-
 absl::Status ToStatus(llvm::Error error) {
   absl::Status status;
   llvm::handleAllErrors(std::move(error), [&](const llvm::ErrorInfoBase& info) {
     const bool lacks_memory =
         info.isA<llvm::ECError>() && info.convertToErrorCode() == std::errc::not_enough_memory;
-    status.Update(lacks_memory ? OutOfMemory() : Internal("LLVM: ", info.message()));
+    status.Update(lacks_memory ? OutOfMemoryForCompiling() : Internal("LLVM: ", info.message()));
   });
   return status;
 }
 
 // A failed ORC lookup does not say why. ORC reports the cause separately, on the same thread.
 thread_local absl::Status cause_of_failure;
-
-// Where its `malloc` fails, LLVM would abort. This does what `new` does instead.
-void OnBadAlloc(void*, const char*, bool) {
-  if (const std::new_handler handler = std::get_new_handler()) handler();
-  throw std::bad_alloc();
-}
 
 // SELinux, systemd's MemoryDenyWriteExecute and some sandboxes forbid what any JIT does.
 absl::Status CheckMemoryCanBeExecutable() {
@@ -52,7 +40,7 @@ absl::Status CheckMemoryCanBeExecutable() {
     error = Memory::protectMappedMemory(page.getMemoryBlock(), Memory::MF_READ | Memory::MF_EXEC);
   }
   if (!error) return absl::OkStatus();
-  if (error == std::errc::not_enough_memory) return OutOfMemory();
+  if (error == std::errc::not_enough_memory) return OutOfMemoryForCompiling();
   return absl::FailedPreconditionError(
       absl::StrCat("this system denies the executable memory that the JIT needs (", error.message(),
                    "); use ", Option("backend", "interpreter")));
@@ -108,16 +96,11 @@ class Compiler::Engine : public std::enable_shared_from_this<Engine> {
         [](llvm::Error error) { cause_of_failure.Update(ToStatus(std::move(error))); });
   }
 
-  // Runs on worker threads, which no exception may leave.
   absl::StatusOr<MachineCode> Compile(const Program& program) {
     cause_of_failure = absl::OkStatus();
-    try {
-      absl::StatusOr<MachineCode> code = GenerateAndLoad(program);
-      if (!code.ok()) RETURN_IF_ERROR(cause_of_failure);
-      return code;
-    } catch (const std::bad_alloc&) {
-      return OutOfMemory();
-    }
+    absl::StatusOr<MachineCode> code = GenerateAndLoad(program);
+    if (!code.ok()) RETURN_IF_ERROR(cause_of_failure);
+    return code;
   }
 
  private:
@@ -153,12 +136,7 @@ class Compiler::Engine : public std::enable_shared_from_this<Engine> {
 };
 
 absl::StatusOr<Compiler> Compiler::Create(Processor processor, std::string cache_folder) {
-  static std::once_flag initialized;
-  std::call_once(initialized, [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-    llvm::install_bad_alloc_error_handler(OnBadAlloc);
-  });
+  SetUpLlvm();
   RETURN_IF_ERROR(CheckMemoryCanBeExecutable());
   ASSIGN_OR_RETURN(std::unique_ptr<orc::LLJIT> jit,
                    ToStatusOr(orc::LLJITBuilder()
@@ -171,29 +149,7 @@ absl::StatusOr<Compiler> Compiler::Create(Processor processor, std::string cache
 
 absl::StatusOr<std::vector<MachineCode>> Compiler::Compile(std::span<const Program> programs,
                                                            ParallelFor parallel_for) {
-  // Another thread may drop a plan at any time, so the code in use is held from here on.
-  std::map<Program, absl::StatusOr<MachineCode>> distinct;
-  std::vector<decltype(distinct)::iterator> missing;
-  for (const Program& program : programs) {
-    const auto [entry, is_new] = distinct.try_emplace(program, compiled_[program].lock());
-    if (is_new && *entry->second == nullptr) missing.push_back(entry);
-  }
-  const Deadline* const deadline = Deadline::OfThisThread();
-  parallel_for(std::ssize(missing), [&](int64_t i) {
-    if (Deadline::Check(deadline).ok()) missing[i]->second = engine_->Compile(missing[i]->first);
-  });
-  RETURN_IF_ERROR(Deadline::Check());
-
-  std::vector<MachineCode> code;
-  for (const Program& program : programs) {
-    ASSIGN_OR_RETURN(code.emplace_back(), distinct.at(program));
-    compiled_[program] = code.back();
-  }
-  if (compiled_.size() >= size_for_sweeping_) {
-    std::erase_if(compiled_, [](const auto& entry) { return entry.second.expired(); });
-    size_for_sweeping_ = 2 * compiled_.size();
-  }
-  return code;
+  return code_.For(programs, parallel_for, std::bind_front(&Engine::Compile, engine_));
 }
 
 }  // namespace graphwright::jit

@@ -1,15 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "backend/kernel/program.h"
+#include "backend/kernel/shared_code.h"
 #include "backend/llvm/processor.h"
 
 namespace graphwright::jit {
@@ -19,9 +17,6 @@ namespace graphwright::jit {
 using KernelFunction = void (*)(intptr_t* arguments, int64_t first, int64_t end, void* scratch);
 // A generated function, which stays loaded for as long as it is held.
 using MachineCode = std::shared_ptr<const KernelFunction>;
-
-// Calls `job` for each index below `count`, perhaps on several threads.
-using ParallelFor = absl::FunctionRef<void(int64_t count, absl::FunctionRef<void(int64_t)> job)>;
 
 // Turns programs into machine code with LLVM's ORC. One thread may use it at a time.
 class Compiler {
@@ -41,8 +36,7 @@ class Compiler {
   explicit Compiler(std::shared_ptr<Engine> engine) : engine_(std::move(engine)) {}
 
   std::shared_ptr<Engine> engine_;
-  std::map<Program, MachineCode::weak_type> compiled_;
-  size_t size_for_sweeping_ = 0;  // Doubling it keeps the sweeps of `compiled_` linear in all.
+  SharedCode<KernelFunction> code_;
 };
 
 }  // namespace graphwright::jit

@@ -1,6 +1,7 @@
 #include "backend/llvm/object_generator.h"
 
 #include <mutex>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -11,6 +12,8 @@
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "support/status.h"
 
@@ -22,15 +25,14 @@ using Machine = std::unique_ptr<llvm::TargetMachine>;
 // Increase this when a setting below changes, since cached objects depend on those.
 constexpr char kSettingsVersion[] = "1";
 
+// Where its `malloc` fails, LLVM would abort. This does what `new` does instead.
+void OnBadAlloc(void*, const char*, bool) {
+  if (const std::new_handler handler = std::get_new_handler()) handler();
+  throw std::bad_alloc();
+}
+
 absl::StatusOr<Machine> NewMachine(const Processor& processor) {
-  static std::once_flag configured;
-  std::call_once(configured, [] {
-    // Loop strength reduction takes half of the compile time, and the generators have already
-    // shaped their address arithmetic.
-    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup("disable-lsr")) {
-      option->addOccurrence(0, option->ArgStr, "true");
-    }
-  });
+  SetUpLlvm();
   const llvm::Triple triple(processor.triple);
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
@@ -55,7 +57,9 @@ absl::StatusOr<std::string> Emit(llvm::Module& module, llvm::TargetMachine& mach
   llvm::SmallString<0> object;
   llvm::raw_svector_ostream out(object);
   llvm::legacy::PassManager passes;
-  if (machine.addPassesToEmitFile(passes, out, nullptr, llvm::CodeGenFileType::ObjectFile)) {
+  using enum llvm::CodeGenFileType;
+  const auto type = machine.getTargetTriple().isNVPTX() ? AssemblyFile : ObjectFile;
+  if (machine.addPassesToEmitFile(passes, out, nullptr, type)) {
     return Internal("LLVM cannot write object files for this target");
   }
   passes.run(module);
@@ -63,6 +67,24 @@ absl::StatusOr<std::string> Emit(llvm::Module& module, llvm::TargetMachine& mach
 }
 
 }  // namespace
+
+void SetUpLlvm() {
+  static std::once_flag done;
+  std::call_once(done, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    llvm::install_bad_alloc_error_handler(OnBadAlloc);
+    // Loop strength reduction takes half of the compile time, and the generators have already
+    // shaped their address arithmetic.
+    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup("disable-lsr")) {
+      option->addOccurrence(0, option->ArgStr, "true");
+    }
+  });
+}
 
 struct ObjectGenerator::State {
   Processor processor;

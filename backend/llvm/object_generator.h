@@ -11,7 +11,11 @@ namespace graphwright::jit {
 
 inline constexpr char kKernelSymbol[] = "kernel";
 
-// Turns programs into object files, for any target that LLVM has been set up for. Thread-safe.
+// Registers the targets of the host and of NVIDIA's GPUs, once.
+void SetUpLlvm();
+
+// Turns programs into object files, or for a GPU into PTX, for any target that LLVM has been set up
+// for. Thread-safe.
 class ObjectGenerator {
  public:
   // Keeps them in `cache_folder`, unless that is empty.

@@ -10,7 +10,8 @@ class Module;
 
 namespace graphwright::jit {
 
-// Adds the program to `module` as a KernelFunction named kKernelSymbol. It needs no further passes.
+// Adds the program to `module` under the name kKernelSymbol, as a KernelFunction or as a GPU's
+// kernel. It needs no further passes.
 void Translate(const Program& program, const Processor& processor, llvm::Module& module);
 
 }  // namespace graphwright::jit

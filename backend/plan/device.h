@@ -22,7 +22,8 @@ class Executor {
 
   // Appends to `profile` unless it is null. Outputs may be splats.
   virtual absl::StatusOr<Tensors> Run(std::span<const Tensor> inputs, SymbolSizes sizes,
-                                      HostFunction host, Profile* profile) const = 0;
+                                      HostFunction host, Profile* profile,
+                                      Residence outputs) const = 0;
 };
 
 // Every device generates the elementwise ops (kernel/emitters.h) and the data movement ops
@@ -46,6 +47,11 @@ class Device {
   // The device must outlive what these two return.
   virtual std::unique_ptr<ScheduleBuilder> NewScheduleBuilder() = 0;
   virtual absl::StatusOr<std::unique_ptr<Executor>> Load(Schedule schedule) = 0;
+
+  // For a device with memory of its own. Unlike the others, any thread may call these at any time.
+  virtual absl::StatusOr<Tensor> Move(const Tensor& tensor, Residence) { return tensor; }
+  // Waits for other libraries to have written the feeds that lie on the device.
+  virtual absl::Status AwaitFeeds() { return absl::OkStatus(); }
 
   // Whether the node runs on the device in any way, and so needs no host call.
   bool Generates(const Node& node) const;

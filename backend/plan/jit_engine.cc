@@ -63,8 +63,9 @@ class JitEngine : public Engine {
   absl::Status Prepare(std::span<Graph> graphs) override { return device_->Prepare(graphs); }
 
   absl::StatusOr<Tensors> Run(const Graph& graph, std::span<const Tensor> feeds, GraphState& state,
-                              Profile* profile) override {
+                              Profile* profile, Residence residence) override {
     RETURN_IF_ERROR(CheckFeeds(graph, feeds));
+    if (std::ranges::any_of(feeds, &Tensor::is_on_device)) RETURN_IF_ERROR(device_->AwaitFeeds());
     if (profile) profile->clear();
 
     Call call{graph, state, profile};
@@ -73,11 +74,16 @@ class JitEngine : public Engine {
       is_fed.push_back(static_cast<bool>(feeds[i]));
       if (feeds[i]) call.live[graph.inputs()[i].value] = {feeds[i]};
     }
-    ASSIGN_OR_RETURN(Tensors outputs, RunRoute(RouteThrough(graph, graph.body(), is_fed), call));
+    ASSIGN_OR_RETURN(Tensors outputs,
+                     RunRoute(RouteThrough(graph, graph.body(), is_fed), call, residence));
     for (Tensor& output : outputs) {
       ASSIGN_OR_RETURN(output, output.Dense());
     }
     return outputs;
+  }
+
+  absl::StatusOr<Tensor> Move(const Tensor& tensor, Residence to) override {
+    return device_->Move(tensor, to);
   }
 
  private:
@@ -100,16 +106,17 @@ class JitEngine : public Engine {
     return *(route = std::make_unique<PlannedRoute>(graph, region, given));
   }
 
-  // Runs segment after segment, and gives the region's results.
-  absl::StatusOr<Tensors> RunRoute(PlannedRoute& route, Call& call) {
+  // Runs segment after segment, and gives the region's results. Between segments, values are on the
+  // host.
+  absl::StatusOr<Tensors> RunRoute(PlannedRoute& route, Call& call, Residence residence) {
     for (size_t position = 0;;) {
       SizeClass::Sizes sizes;
       ASSIGN_OR_RETURN(const std::shared_ptr<const Plan> plan,
                        PlanFor(route, position, call.live, sizes));
       const Segment& segment = plan->segment;
-      ASSIGN_OR_RETURN(Tensors results, RunPlan(*plan, sizes, call));
       position = segment.end;
-      if (position + 1 == route.tasks.size()) return results;
+      if (position + 1 == route.tasks.size()) return RunPlan(*plan, sizes, call, residence);
+      ASSIGN_OR_RETURN(Tensors results, RunPlan(*plan, sizes, call, Residence::kHost));
       for (size_t i = 0; i < results.size(); ++i) {
         const Value made = segment.graph.body().yield->input(static_cast<int>(i));
         call.live[segment.results[i]] = {std::move(results[i]), OriginOf(made)};
@@ -119,7 +126,8 @@ class JitEngine : public Engine {
     }
   }
 
-  static absl::StatusOr<Tensors> RunPlan(const Plan& plan, SymbolSizes sizes, const Call& call) {
+  static absl::StatusOr<Tensors> RunPlan(const Plan& plan, SymbolSizes sizes, const Call& call,
+                                         Residence residence) {
     const Segment& segment = plan.segment;
     const auto on_host = [&](int id, const Tensors& inputs) -> absl::StatusOr<Tensors> {
       const Node& node = *segment.graph.node(id);
@@ -133,7 +141,7 @@ class JitEngine : public Engine {
     for (const SizeClass::Input& input : segment.size_class.inputs()) {
       inputs.push_back(call.live.at(input.value).tensor);
     }
-    return plan.executor->Run(inputs, sizes, on_host, call.profile);
+    return plan.executor->Run(inputs, sizes, on_host, call.profile, residence);
   }
 
   // Runs a branch or a loop that depends on the data. Its regions have routes of their own.
@@ -143,11 +151,14 @@ class JitEngine : public Engine {
     for (Value input : task.node->inputs()) {
       inputs.push_back(input.constant() ? *input.constant() : call.live.at(input).tensor);
     }
+    if (!IsLoop(*task.node)) {  // A feed may choose the branch.
+      ASSIGN_OR_RETURN(inputs[0], device_->Move(inputs[0], Residence::kHost));
+    }
     const auto run_region = [&](const Region& region, const Tensors& arguments) {
       for (size_t i = 0; i < arguments.size(); ++i) {
         call.live[region.arguments[i]->output()] = {arguments[i]};
       }
-      return RunRoute(RouteThrough(call.graph, region), call);
+      return RunRoute(RouteThrough(call.graph, region), call, Residence::kHost);
     };
     ASSIGN_OR_RETURN(Tensors results, RunControlFlow(*task.node, std::move(inputs), run_region));
     for (Value operand : task.operands) {

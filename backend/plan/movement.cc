@@ -41,7 +41,7 @@ std::optional<Extent> BeginOf(const Node& node, const SliceAxis& taken, int axis
   if (taken.result_axis >= 0 || !begins || !(*begins)[taken.entry].is_number()) return std::nullopt;
   const int64_t index = (*begins)[taken.entry].number();
   if (index >= kLeastOpenSize || index < -kLeastOpenSize) return std::nullopt;
-  return index >= 0 ? Extent(index) : Extent(size) - std::abs(index);
+  return index >= 0 ? Extent(index) : Extent(size) + index;
 }
 
 bool StaysWithinOperand(const Node& node) {

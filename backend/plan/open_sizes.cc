@@ -40,13 +40,11 @@ const OpDef* ViewOp() {
   return op;
 }
 
-// Inference allows for a size of zero, which changes the meaning of a -1. An open size is never
-// zero.
-Shape ResultOfReshape(const Node& reshape, Dim count) {
-  const std::optional<Dims>& given =
-      reshape.Is("Reshape") ? reshape.input(1).type().contents : std::nullopt;
-  if (!given) return reshape.type().shape;
-  Dims dims = *given;
+}  // namespace
+
+Shape ReshapedOpenSizes(Dim count, Value sizes) {
+  if (!sizes.type().contents) return Shape();
+  Dims dims = *sizes.type().contents;
   if (const auto missing = std::ranges::find(dims, Dim(-1)); missing != dims.end()) {
     *missing = 1;
     *missing = ExactQuotient(count, Shape(dims).num_elements());
@@ -54,8 +52,6 @@ Shape ResultOfReshape(const Node& reshape, Dim count) {
   const auto is_size = [](Dim dim) { return dim.number() > 0; };
   return std::ranges::all_of(dims, is_size) ? Shape(std::move(dims)) : Shape();
 }
-
-}  // namespace
 
 absl::StatusOr<Value> AddSizes(Graph& graph, const std::string& name, const Type& type) {
   const AttrMap attrs = {
@@ -76,7 +72,8 @@ Tensor EvaluateSizes(const Node& node, SymbolSizes sizes) {
 absl::StatusOr<Value> AddViewFor(Graph& graph, const Node& reshape) {
   const Value operand = reshape.input(0);
   const Dim count = operand.shape().num_elements();
-  const Shape shape = ResultOfReshape(reshape, count);
+  const bool has_sizes = reshape.Is("Reshape") && reshape.input(1).type().contents;
+  const Shape shape = has_sizes ? ReshapedOpenSizes(count, reshape.input(1)) : reshape.type().shape;
   if (!shape.num_elements().SameAs(count) || count == 0 || operand.constant()) return Value();
   ASSIGN_OR_RETURN(const Node* view,
                    graph.AddNode({ViewOp(), reshape.name(), {operand}, {{"shape", shape}}}));

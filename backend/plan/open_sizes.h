@@ -12,6 +12,10 @@ absl::StatusOr<Value> AddSizes(Graph& graph, const std::string& name, const Type
 bool IsSizes(const Node& node);
 Tensor EvaluateSizes(const Node& node, SymbolSizes sizes);
 
+// What a Reshape of `count` elements to `sizes` gives, if that is known. Inference allows for a
+// size of zero, which changes the meaning of a -1, but an open size is never zero.
+Shape ReshapedOpenSizes(Dim count, Value sizes);
+
 // The result of a node that reshapes, as a view of its operand. Null unless that is valid for all
 // sizes.
 absl::StatusOr<Value> AddViewFor(Graph& graph, const Node& reshape);

@@ -42,6 +42,11 @@ struct Address {
 struct TensorRef {
   int buffer = 0;
   Shape shape;
+
+  // Kernels trust the planned shapes, so these are checked wherever a tensor comes in.
+  absl::Status Check(const Tensor& given, SymbolSizes sizes) const;
+  // The buffer's tensor in this shape.
+  Tensor Shaped(const Tensor& whole, SymbolSizes sizes) const;
 };
 
 // One call of a kernel, which writes its result through the first argument.

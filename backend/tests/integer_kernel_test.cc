@@ -36,6 +36,7 @@ Value Finish(Model& m, Value sums, int lowest = -128) {
 }
 
 TEST_P(KernelTest, QuantizedContractions) {
+  if (IsOnGpu()) GTEST_SKIP() << "Quantized models stay on the CPU.";
   int turn = 0;  // Every other one fits a signed byte.
   const auto weights = [&](const Ints& sizes) {
     return Widen(*this, Constant(Bytes(*this, kU8, sizes)), turn++ % 2 == 0 ? 77 : 128);
@@ -65,6 +66,7 @@ TEST_P(KernelTest, QuantizedContractions) {
 }
 
 TEST_P(KernelTest, QuantizedLayersFuseAcrossPadding) {
+  if (IsOnGpu()) GTEST_SKIP() << "Quantized models stay on the CPU.";
   const Value filter = Widen(*this, Constant(Bytes(*this, kI8, {3, 3, 8, 8})), 0);
   const AttrMap valid = AttrsOf({{}, {3, 3, 8, 8}, "VALID"});
   const Value x = Widen(*this, Input(Bytes(*this, kI8, {1, 9, 9, 8})), 5);
@@ -76,6 +78,7 @@ TEST_P(KernelTest, QuantizedLayersFuseAcrossPadding) {
 }
 
 TEST_P(KernelTest, RescalingRoundsAsTheReference) {
+  if (IsOnGpu()) GTEST_SKIP() << "Quantized models stay on the CPU.";
   Ints values = {INT32_MIN, INT32_MIN + 1, INT32_MAX, INT32_MAX - 1, 1 << 30, -(1 << 30)};
   for (int value = -40; value <= 40; ++value) values.push_back(value);
   const Value x = Input(Tensor::Vector(kI32, values));
@@ -147,7 +150,7 @@ TEST_P(KernelTest, AnIndexThatMayBeOutOfRangeIsChecked) {
   const Value index = Widen(*this, Input(Tensor::Vector(kU8, Ints{3, 200})), 0);
   Output(Op("GatherV2", {Weights({255}), index, Int(0)}));
   EXPECT_THAT(KernelsOf(Run()), testing::ElementsAre("Widen", "GatherV2"));
-  EXPECT_ERROR(Open({.cpu = GetParam()})->Run(Tensors{Tensor::Vector(kU8, Ints{3, 255})}),
+  EXPECT_ERROR(Open(Options())->Run(Tensors{Tensor::Vector(kU8, Ints{3, 255})}),
                "index 255 is not in [0, 255)");
 }
 

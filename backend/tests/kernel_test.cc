@@ -6,12 +6,7 @@ namespace {
 
 using testing::ElementsAre;
 
-INSTANTIATE_TEST_SUITE_P(Cpu, KernelTest, testing::Values("", "haswell", "x86-64"),
-                         [](const auto& info) {
-                           return info.param.empty()        ? "Host"
-                                  : info.param == "haswell" ? "Avx2"
-                                                            : "Sse2";
-                         });
+GW_INSTANTIATE_FOR_ENGINES(KernelTest);
 
 TEST_P(KernelTest, Convolutions) {
   for (const Sweep& sweep : std::vector<Sweep>{
@@ -97,6 +92,7 @@ TEST_P(KernelTest, PoolsWithTheirIndices) {
 }
 
 TEST_P(KernelTest, WinogradUnlessExact) {
+  if (IsOnGpu()) GTEST_SKIP() << "This method is the CPU's.";
   const std::vector<Sweep> sweeps = {
       {{2, 37, 30, 33}, {3, 3, 33, 50}},
       {{1, 14, 14, 200}, {3, 3, 200, 130}},
@@ -134,12 +130,13 @@ double LargestElementError(const Tensor& actual, const Tensor& expected) {
 }
 
 TEST_P(KernelTest, WinogradKeepsAnOutlierWithinItsWindow) {
+  if (IsOnGpu()) GTEST_SKIP() << "This method is the CPU's.";
   const std::vector<Sweep> sweeps = {{{2, 37, 30, 33}, {3, 3, 33, 50}},
                                      {{1, 14, 14, 200}, {3, 3, 200, 130}},
                                      {{1, 18, 19, 48}, {5, 5, 48, 35}, "VALID"},
                                      {{1, 17, 17, 64}, {1, 7, 64, 64}}};
   for (const Sweep& sweep : sweeps) Output(Slide("Conv2D", sweep));
-  const auto jit = Open({.threads = 3, .cpu = GetParam()});
+  const auto jit = Open(Options());
   const auto interpreter = Open({.backend = Backend::kInterpreter});
   // The smaller ones lie around the limit at which a tile falls back on the direct method.
   for (double outlier : {300.0, 1e3, 3e3, -9999.0, 1e6, -3.4e38, kInfinity, double{NAN}}) {
@@ -278,6 +275,7 @@ TEST_P(KernelTest, ContractionsTakeAnEpilogue) {
 }
 
 TEST_P(KernelTest, ALargeImageIsMadeAndReadInBands) {
+  if (IsOnGpu()) GTEST_SKIP() << "This method is the CPU's.";
   const Value x = Input({2, 61, 67, 5});
   const auto expand = [&] { return Op("Relu", {Slide("Conv2D", {{}, {1, 1, 5, 70}}, x)}); };
   Output(Op("Neg", {Slide("DepthwiseConv2dNative", {{}, {3, 3, 70, 1}}, expand())}));

@@ -1,9 +1,10 @@
-// A fixture that compares generated kernels with the interpreter, for each vector width.
+// A fixture that compares generated kernels with the interpreter, for each vector width and device.
 #pragma once
 
 #include <cmath>
 #include <limits>
 
+#include "absl/strings/str_replace.h"
 #include "backend/tests/model.h"
 
 namespace graphwright {
@@ -19,15 +20,38 @@ struct Sweep {
   Ints pads;
 };
 
+// Backends by their names, and CPUs for the JIT. Each test binary defines it.
+std::vector<std::string> EnginesUnderTest();
+
+inline BackendOptions OptionsFor(const std::string& engine) {
+  // Three threads share most ranges unevenly.
+  BackendOptions options = {.threads = 3};
+  if (engine.starts_with("cuda")) {
+    options.backend = engine == "cuda" ? Backend::kCuda : Backend::kCudaSimulator;
+  } else if (engine != "host") {
+    options.cpu = engine;
+  }
+  return options;
+}
+
+#define GW_INSTANTIATE_FOR_ENGINES(suite)               \
+  INSTANTIATE_TEST_SUITE_P(                             \
+      On, suite, testing::ValuesIn(EnginesUnderTest()), \
+      [](const auto& info) { return absl::StrReplaceAll(info.param, {{"-", "_"}}); })
+
 class KernelTest : public testing::TestWithParam<std::string>, public Model {
  protected:
   void SetUp() override {
     if (GetParam() == "haswell" && !__builtin_cpu_supports("avx2")) GTEST_SKIP();
   }
 
-  // Three threads share most ranges unevenly.
+  static BackendOptions Options() { return OptionsFor(GetParam()); }
+  static bool IsOnGpu() { return Options().backend != Backend::kJit; }
+
   Profile Run(bool exact = false) {
-    return Compare({.threads = 3, .cpu = GetParam(), .exact = exact});
+    BackendOptions options = Options();
+    options.exact = exact;
+    return Compare(options);
   }
 
   std::vector<std::string> Check() {

@@ -45,6 +45,7 @@ Profile Model::Compare(Session& session, const Tensors& feeds) {
     SCOPED_TRACE(absl::StrCat("output ", i, ", a ", node.op().name, " of ", node.type()));
     ExpectClose(actual->at(i), expected->at(i));
   }
+  std::erase_if(profile, [](const KernelProfile& step) { return step.method == kTransfer; });
   return profile;
 }
 

@@ -27,7 +27,8 @@ class Model : private Graph, public Builder {
   Tensors& feeds() { return feeds_; }
   std::unique_ptr<Session> Open(const BackendOptions& options);
 
-  // Runs the JIT session and expects the interpreter's outputs.
+  // Runs the JIT session and expects the interpreter's outputs. Leaves a GPU's transfers out of the
+  // profile.
   Profile Compare(Session& session, const Tensors& feeds);
   Profile Compare(const BackendOptions& options) { return Compare(*Open(options), feeds_); }
 

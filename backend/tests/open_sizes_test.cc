@@ -37,8 +37,9 @@ class OpenSizesTest : public KernelTest {
     const auto num_kernels = [&] {
       return std::distance(std::filesystem::directory_iterator(cache), {});
     };
-    const std::unique_ptr<Session> session =
-        Model::Open({.threads = 3, .cpu = GetParam(), .kernel_cache = cache});
+    BackendOptions options = Options();
+    std::filesystem::create_directory(options.kernel_cache = cache);
+    const std::unique_ptr<Session> session = Model::Open(options);
     const std::vector<std::string> kernels = KernelsOf(Compare(*session, request(3, 5)));
     const auto compiled = num_kernels();
     for (const auto& [n, m] : {std::pair{2, 2}, {2, 17}, {7, 64}, {33, 3}, {49, 131}}) {
@@ -58,7 +59,7 @@ class OpenSizesTest : public KernelTest {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(Cpu, OpenSizesTest, testing::Values("", "haswell"));
+GW_INSTANTIATE_FOR_ENGINES(OpenSizesTest);
 
 TEST_P(OpenSizesTest, MapsBroadcastAndMove) {
   const Value x = Open({kOpen, kOpen}), column = Open({kOpen, 1});
@@ -129,7 +130,7 @@ TEST_P(OpenSizesTest, GathersAndMasksOfInt64) {
   Output(Op("GatherV2", {Weights({2, 11}), ids, Int(1)}));
   ServeGenerated([&](int64_t n, int64_t m) { return Tensors{Whole({n, m}, 11, DType::kI64)}; });
 
-  const std::unique_ptr<Session> session = Model::Open({.cpu = GetParam()});
+  const std::unique_ptr<Session> session = Model::Open(Options());
   for (int64_t index : {int64_t{11}, int64_t{-1}, int64_t{1} << 32}) {
     EXPECT_ERROR(session->Run(Tensors{Tensor::FromInts(DType::kI64, {2, 2}, Ints{1, 2, index, 3})}),
                  absl::StrCat(index));
@@ -147,7 +148,7 @@ TEST_P(OpenSizesTest, Bfloat16IsStoredAsItIs) {
 TEST_P(OpenSizesTest, SizesThatDoNotFitAreAnErrorAfterSizesThatDid) {
   Output(Op("AddV2", {Open({kOpen}), Open({kOpen})}));
   Output(Op("Reshape", {Open({kOpen}), IntVector({-1, 4})}));
-  const std::unique_ptr<Session> session = Model::Open({.cpu = GetParam()});
+  const std::unique_ptr<Session> session = Model::Open(Options());
   Compare(*session, {Random({8}), Random({8}), Random({8})});
   EXPECT_ERROR(session->Run(Tensors{Random({8}), Random({9}), Random({8})}), "node 'AddV2'");
   EXPECT_ERROR(session->Run(Tensors{Random({9}), Random({9}), Random({9})}), "node 'Reshape'");

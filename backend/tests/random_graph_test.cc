@@ -2,7 +2,7 @@
 // one thought to write down.
 #include <algorithm>
 
-#include "backend/tests/model.h"
+#include "backend/tests/kernel_test.h"
 
 namespace graphwright {
 namespace {
@@ -95,8 +95,12 @@ TEST_P(RandomGraphTest, AgreesWithTheInterpreter) {
   for (Value value : images_) {
     if (value.node->uses().empty()) Output(value);
   }
-  const std::unique_ptr<Session> session = Open({.threads = 2});
-  for (int64_t batch : {1, 2, 3}) Compare(*session, {batch_of(batch)});
+  for (const std::string& engine : EnginesUnderTest()) {
+    if (!OptionsFor(engine).cpu.empty()) continue;  // Placement does not depend on the vectors.
+    SCOPED_TRACE(engine);
+    const std::unique_ptr<Session> session = Open(OptionsFor(engine));
+    for (int64_t batch : {1, 2, 3}) Compare(*session, {batch_of(batch)});
+  }
 }
 
 }  // namespace

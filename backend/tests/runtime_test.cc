@@ -8,12 +8,12 @@
 #include <thread>
 
 #include "backend/cpu/pages.h"
-#include "backend/cpu/thread_pool.h"
-#include "backend/cpu/usable_cores.h"
 #include "backend/cpu/weight_cache.h"
 #include "backend/llvm/kernel_cache.h"
 #include "backend/plan/memory_plan.h"
 #include "backend/tests/model.h"
+#include "backend/threads/thread_pool.h"
+#include "backend/threads/usable_cores.h"
 
 namespace graphwright {
 namespace {

@@ -11,6 +11,7 @@ from graphwright._audit import (
     Verification,
     Weights,
 )
+from graphwright._device import DeviceArray
 from graphwright._errors import (
     DeadlineError,
     Error,
@@ -28,6 +29,7 @@ __version__: str = _native.version
 __all__ = [
     "Audit",
     "DeadlineError",
+    "DeviceArray",
     "Error",
     "ExistingFileError",
     "Explanation",

@@ -4,7 +4,7 @@ import importlib
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from graphwright import _native
 from graphwright._errors import InvalidError, UnsupportedError
@@ -68,7 +68,7 @@ def _own_dtype(name: str, array: NDArray[Any]) -> str:
     raise InvalidError(f"input '{name}' cannot be an array of {array.dtype}")
 
 
-def to_tensor(name: str, value: ArrayLike, dtype: str | None = None) -> _native.Tensor:
+def to_tensor(name: str, value: object, dtype: str | None = None) -> _native.Tensor:
     """Shares the memory of a contiguous array of the right type."""
     try:
         array = np.asarray(value, object if dtype == "string" else None)

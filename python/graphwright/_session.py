@@ -1,15 +1,16 @@
 import copy
 import json
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 from numpy.typing import ArrayLike, NDArray
 
 from graphwright import _native
 from graphwright._arrays import numpy_name, to_array, to_tensor
-from graphwright._errors import InvalidError
+from graphwright._device import DeviceArray, SupportsDlpack, device_tensor
 from graphwright._optimize import Result
 from graphwright._source import (
     ModelLike,
@@ -23,6 +24,8 @@ from graphwright._source import (
     listed,
     seconds_of,
 )
+
+Feeds = Mapping[str, ArrayLike | SupportsDlpack]
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,11 @@ class _Recipe:
     source: Source
     rules: Rules
     optimize: bool
-    interpret: bool
+    backend: str
     threads: int
     cpu: str
+    device: int
+    precision: str
     # The user's names for the tensors of an export, where the model is a Result.
     input_names: list[str] | None = None
     output_names: list[str] | None = None
@@ -71,8 +76,8 @@ def _specs(terminals: "list[_native.Terminal]", names: list[str] | None) -> list
 class Session:
     """A model that is ready to run, with all its signatures over one copy of its weights and state.
 
-    It may be called from several threads, and works in a forked child. Its pickle holds the whole
-    model, with the variables at their stored values.
+    It may be called from several threads, and on the CPU works in a forked child. Its pickle
+    holds the whole model, with the variables at their stored values.
     """
 
     def __init__(
@@ -94,15 +99,15 @@ class Session:
         exact: bool = False,
         strip_debug: bool = False,
         optimize: bool = True,
-        backend: Literal["jit", "interpreter"] = "jit",
+        backend: Literal["jit", "interpreter", "cuda", "cuda-simulator"] = "jit",
         threads: int | None = None,
         cpu: str | None = None,
+        device: int = 0,
+        precision: Literal["f32", "tf32", "f16"] = "f32",
         dump: PathLike | None = None,
         timeout: float | None = None,
     ) -> None:
         """Takes what `optimize` takes or returns. Each keyword is a flag of `graphwright run`."""
-        if backend not in ("jit", "interpreter"):
-            raise InvalidError(f"backend is 'jit' or 'interpreter', not {backend!r}")
         selection = Selection(
             listed(inputs),
             listed(outputs),
@@ -135,9 +140,11 @@ class Session:
                 source.self_contained(),
                 Rules.read(rules, disable, exact, strip_debug),
                 optimize,
-                backend == "interpreter",
+                backend,
                 threads or 0,
                 cpu or "",
+                device,
+                precision,
                 input_names,
                 output_names,
             )
@@ -168,20 +175,50 @@ class Session:
         else:
             _native.adopt_declared_ops(model, options)
         self._runner = _native.Runner.create(
-            model, recipe.interpret, recipe.threads, recipe.cpu, recipe.rules.exact
+            model,
+            recipe.backend,
+            recipe.threads,
+            recipe.cpu,
+            recipe.rules.exact,
+            recipe.device,
+            recipe.precision,
         )
+        if self._runner.notice:
+            warnings.warn(self._runner.notice, stacklevel=3)
 
+    @overload
     def run(
         self,
-        feeds: Mapping[str, ArrayLike] | None = None,
+        feeds: Feeds | None = None,
         *,
         signature: str | None = None,
         timeout: float | None = None,
-    ) -> dict[str, NDArray[Any]]:
-        """The outputs of a signature, by name. A feed must not be changed while this runs."""
+        on_device: Literal[False] = False,
+    ) -> dict[str, NDArray[Any]]: ...
+    @overload
+    def run(
+        self,
+        feeds: Feeds | None = None,
+        *,
+        signature: str | None = None,
+        timeout: float | None = None,
+        on_device: bool,
+    ) -> dict[str, NDArray[Any] | DeviceArray]: ...
+    def run(
+        self,
+        feeds: Feeds | None = None,
+        *,
+        signature: str | None = None,
+        timeout: float | None = None,
+        on_device: bool = False,
+    ) -> dict[str, Any]:
+        """The outputs of a signature, by name. A feed must not be changed while this runs.
+
+        With `on_device`, all outputs but strings stay on the GPU.
+        """
         key = signature or None
         if key not in self._interfaces:
-            self._runner.run(signature or "", [], 0)  # It raises the error that says why.
+            self._runner.run(signature or "", [], 0, False)  # It raises the error that says why.
         interface = self._interfaces[key]
         if feeds is not None and not isinstance(feeds, Mapping):
             names = ", ".join(repr(spec.name) for spec in interface.inputs)
@@ -189,9 +226,18 @@ class Session:
         tensors = []
         for given, value in (feeds or {}).items():
             name, dtype = self._targets[key].get(given.removesuffix(":0"), (given, None))
-            tensors.append((name, to_tensor(given, value, dtype)))
-        results = self._runner.run(signature or "", tensors, seconds_of(timeout))
-        return {spec.name: to_array(r) for spec, r in zip(interface.outputs, results, strict=True)}
+            tensors.append((name, device_tensor(given, value) or to_tensor(given, value, dtype)))
+        results = self._runner.run(signature or "", tensors, seconds_of(timeout), on_device)
+        return {
+            spec.name: DeviceArray(result, self._runner)
+            if result.is_on_device
+            else to_array(result)
+            for spec, result in zip(interface.outputs, results, strict=True)
+        }
+
+    def to_device(self, array: ArrayLike) -> DeviceArray:
+        """A copy on the session's GPU, which any number of runs may take as a feed."""
+        return DeviceArray(self._runner.move(to_tensor("array", array), True), self._runner)
 
     def __getstate__(self) -> _Recipe:
         return self._recipe

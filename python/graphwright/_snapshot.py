@@ -13,11 +13,11 @@ class Snapshot:
         with path.open("rb") as original, tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(original, copy)
             copy.flush()
-            self._pages = mmap.mmap(copy.fileno(), 0, prot=mmap.PROT_READ)
+            self.pages = mmap.mmap(copy.fileno(), 0, prot=mmap.PROT_READ)
 
     def __bytes__(self) -> bytes:
-        data = self._pages[:]
-        self._pages.madvise(mmap.MADV_DONTNEED)
+        data = self.pages[:]
+        self.pages.madvise(mmap.MADV_DONTNEED)
         return data
 
     def __reduce__(self) -> tuple[type[bytes], tuple[bytes]]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import mmap
 import os
 import re
 import tempfile
@@ -63,7 +64,7 @@ def _keep(path: PathLike) -> bytes | Snapshot:
     return read_bytes(path)
 
 
-def _weight_files(path: Path, data: bytes) -> set[Path]:
+def _weight_files(path: Path, data: bytes | mmap.mmap) -> set[Path]:
     """The files that a graph's text names, if that is what `path` holds."""
     if not re.match(rb"(?:\xef\xbb\xbf)?(?:\s|#[^\r\n]*[\r\n])*graphwright\s", data):
         return set()
@@ -195,7 +196,7 @@ class Source:
                 parts += _asset_files(folder)
             if not path.is_dir():
                 model = _keep(path)
-                parts += _weight_files(path, bytes(model))
+                parts += _weight_files(path, model.pages if isinstance(model, Snapshot) else model)
             if parts != [path]:
                 files = {f"model/{part.relative_to(folder)}": _keep(part) for part in parts}
                 model = f"model/{path.relative_to(folder)}"

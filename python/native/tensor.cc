@@ -5,6 +5,7 @@
 #include "nanobind/stl/vector.h"
 #include "python/native/bindings.h"
 #include "python/native/call.h"
+#include "python/native/dlpack.h"
 #include "support/status.h"
 
 namespace graphwright::python {
@@ -60,6 +61,10 @@ void BindTensor(nb::module_& module) {
       .def_prop_ro(
           "shape",
           [](const Tensor& self) { return Sizes(self.sizes().begin(), self.sizes().end()); })
+      .def_static("from_dlpack", FromDlpack, nb::arg("capsule").noconvert())
+      .def("to_dlpack", ToDlpack, nb::rv_policy::reference)
+      .def_prop_ro("is_on_device", &Tensor::is_on_device)
+      .def_prop_ro("device", &Tensor::device)
       .def("data", BytesOf, nb::rv_policy::reference)
       .def("strings", StringsOf);
 }

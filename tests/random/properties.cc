@@ -150,8 +150,16 @@ absl::Status Properties::CheckRunning(const Specimen& specimen, Oracle& oracle) 
       .threads = dice.Roll(8) == 0 ? 3 : 1,
       .cpu = dice.Roll(3) == 0 && __builtin_cpu_supports("avx2") ? "haswell" : "",
       .exact = pipeline->options().exact};
+  RETURN_IF_ERROR(Blame(CheckSession(graph, backend, specimen, oracle), "JIT", *pipeline, graph));
+  const BackendOptions gpu = {
+      .backend = Backend::kCudaSimulator, .threads = 1, .exact = backend.exact};
+  return Blame(CheckSession(graph, gpu, specimen, oracle), "simulated GPU", *pipeline, graph);
+}
+
+absl::Status Properties::CheckSession(const Graph& graph, const BackendOptions& backend,
+                                      const Specimen& specimen, Oracle& oracle) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Session> session, Session::Create(graph.Clone(), backend));
-  RETURN_IF_ERROR(Blame(CheckCall(*session, specimen, oracle), "JIT", *pipeline, graph));
+  RETURN_IF_ERROR(CheckCall(*session, specimen, oracle));
   // The second of these may reuse the plan of the first, with other sizes.
   for (int64_t extra : {2, 17}) {
     const std::optional<Specimen> grown = specimen.Grown(extra);
@@ -161,8 +169,7 @@ absl::Status Properties::CheckRunning(const Specimen& specimen, Oracle& oracle) 
       session->Run(grown->feeds)
           .IgnoreError();  // The graph does not take these sizes. It must not crash.
     } else if (backend.exact || !other->leaves_range()) {
-      RETURN_IF_ERROR(
-          Blame(CheckCall(*session, *grown, *other), "JIT on other sizes", *pipeline, graph));
+      RETURN_IF_ERROR(InContext(CheckCall(*session, *grown, *other), "on other sizes"));
     }
   }
   return absl::OkStatus();

@@ -27,9 +27,9 @@ class Properties {
   explicit Properties(Options options) : options_(std::move(options)) {}
 
   // For each target, the optimized graph gives the original's values after an export and an import;
-  // exporting that again gives the same bytes, and so does optimizing it again. The JIT gives those
-  // values too, also when one session is called with other sizes. An error begins with the property
-  // that fails, and a colon.
+  // exporting that again gives the same bytes, and so does optimizing it again. The JIT and the
+  // simulated GPU give those values too, also when one session is called with other sizes. An error
+  // begins with the property that fails, and a colon.
   absl::Status Check(const absl::Cord& file);
 
   absl::StatusOr<Export> ExportFor(const std::string& target, const Specimen& specimen);
@@ -52,6 +52,8 @@ class Properties {
   absl::StatusOr<Audit> OptimizeAndCount(Graph& graph, const Pipeline& pipeline);
   absl::Status CheckExport(const std::string& target, const Specimen& specimen, Oracle& oracle);
   absl::Status CheckRunning(const Specimen& specimen, Oracle& oracle);
+  absl::Status CheckSession(const Graph& graph, const BackendOptions& backend,
+                            const Specimen& specimen, Oracle& oracle);
   absl::Status CheckCall(Session& session, const Specimen& specimen, Oracle& oracle);
   absl::Status CheckEveryTarget(const Specimen& specimen, Oracle& oracle);
 

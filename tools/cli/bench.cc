@@ -69,7 +69,9 @@ absl::Status BenchCommand(const BenchFlags& flags) {
   ASSIGN_OR_RETURN(const Runner runner, LoadRunner(model, flags.execution, steady));
   const Traffic traffic = SeededTraffic(runner.graph(), steady, flags.ranges);
   ASSIGN_OR_RETURN(const BenchmarkResult result, WithProgress("Timing", [&] {
-                     return BenchmarkTraffic(runner, traffic, flags.benchmark);
+                     return flags.ranges.empty()
+                                ? Benchmark(runner, first, flags.benchmark)
+                                : BenchmarkTraffic(runner, traffic, flags.benchmark);
                    }));
   if (flags.json) {
     absl::PrintF("%s\n", ToJson(first, result));

@@ -241,12 +241,24 @@ void AddAuditFlags(CLI::App& command, OptimizeFlags& flags) {
       });
 }
 
-void AddExecutionFlags(CLI::App& command, ExecutionFlags& flags) {
-  const auto set_backend = [&flags](const std::string& name) {
-    flags.backend.backend = name == "jit" ? Backend::kJit : Backend::kInterpreter;
+// A flag whose words are `names`, in the order of the enumerators.
+template <typename Enum>
+void AddChoice(CLI::App& command, const std::string& flag, std::span<const std::string_view> names,
+               Enum& choice, const std::string& help) {
+  const auto choose = [names, &choice](const std::string& word) {
+    choice = static_cast<Enum>(std::ranges::find(names, word) - names.begin());
   };
-  command.add_option_function<std::string>("--backend", set_backend, "Default: jit")
-      ->check(OneOf({"jit", "interpreter"}));
+  command.add_option_function<std::string>(flag, choose, help)
+      ->check(OneOf({names.begin(), names.end()}));
+}
+
+void AddExecutionFlags(CLI::App& command, ExecutionFlags& flags) {
+  AddChoice(command, "--backend", kBackendNames, flags.backend.backend,
+            "Default: jit. cuda has run only on its simulator, never on a GPU");
+  command.add_option("--device", flags.backend.device, "The GPU for cuda (default: 0)")
+      ->check(CLI::NonNegativeNumber);
+  AddChoice(command, "--precision", kPrecisionNames, flags.backend.precision,
+            "Of a GPU's float32 products (default: f32)");
   command.add_flag("--no-optimize", flags.no_optimize, "Runs the graph as it is in the file");
   command.add_option("--threads", flags.backend.threads, "Default: one per core")
       ->check(CLI::Range(1, BackendOptions::kMaxThreads));

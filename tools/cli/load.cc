@@ -1,10 +1,12 @@
 #include "tools/cli/load.h"
 
+#include "absl/strings/str_format.h"
 #include "graphwright/arrays.h"
 #include "graphwright/declared.h"
 #include "graphwright/dump.h"
 #include "graphwright/feeds.h"
 #include "graphwright/optimize.h"
+#include "support/printable.h"
 #include "support/status.h"
 #include "tools/cli/heap.h"
 #include "tools/cli/terminal.h"
@@ -126,7 +128,11 @@ absl::StatusOr<Runner> LoadRunner(const ModelFlags& flags, const ExecutionFlags&
   BackendOptions backend = execution.backend;
   backend.exact = execution.rules.exact;
   backend.kernel_cache = DefaultKernelCache();
-  return Runner::Create(std::move(model), backend);
+  ASSIGN_OR_RETURN(Runner runner, Runner::Create(std::move(model), backend));
+  if (!runner.notice().empty()) {
+    absl::FPrintF(stderr, "%s %s\n", Styled("note:", Style::kYellow), Printable(runner.notice()));
+  }
+  return runner;
 }
 
 }  // namespace graphwright

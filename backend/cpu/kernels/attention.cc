@@ -8,15 +8,10 @@
 namespace graphwright::jit {
 namespace {
 
-using Vecs = std::vector<Vec>;
-
 // The highest score starts finite, so that a block of scores that are all -inf gets weights of 0.
 constexpr float kLowest = std::numeric_limits<float>::lowest();
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr int kKeysPerBlock = 64;
-
-Axis RowsOf(const Layout& matrices) { return matrices.axes[matrices.rank() - 2]; }
-Layout BatchOf(const Layout& matrices) { return matrices.Axes(0, matrices.rank() - 2); }
 
 // One matrix of each operand, in a kernel that is being recorded.
 class Head {
@@ -246,10 +241,10 @@ void ComputeOneQuery(const Attention& a, const Head& head, Int query) {
 
 }  // namespace
 
-bool Attention::has_lane_per_query(VectorUnit unit) const {
+bool HasLanePerQuery(VectorUnit unit, const Attention& a) {
   constexpr int64_t kMostUnrolledVectors = 32;
-  const int64_t deepest = std::max<int64_t>(query.columns().size, value.columns().size);
-  return RowsOf(query).size.typical() > unit.lanes / 4 ||
+  const int64_t deepest = std::max<int64_t>(a.query.columns().size, a.value.columns().size);
+  return RowsOf(a.query).size.typical() > unit.lanes / 4 ||
          deepest > kMostUnrolledVectors * unit.lanes;
 }
 
@@ -257,7 +252,7 @@ Kernel GenerateAttention(VectorUnit unit, const Attention& a, const Output& outp
   const Extent heads = BatchOf(a.query).size(), queries = RowsOf(a.query).size;
   const Count cycles(RowsOf(a.key).size * (a.query.columns().size + a.value.columns().size),
                      unit.lanes, heads * queries);
-  if (!a.has_lane_per_query(unit)) {
+  if (!HasLanePerQuery(unit, a)) {
     const auto compute = [&](Int task) {
       ComputeOneQuery(a, Head(a, output, task / queries), task % queries);
     };

@@ -1,23 +1,8 @@
 #include "backend/cpu/kernels/kernel.h"
 
 #include <algorithm>
-#include <bit>
-#include <limits>
-
-#include "backend/kernel/vector_math.h"
 
 namespace graphwright::jit {
-namespace {
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-template <IntVec (*kFunction)(IntVec, IntVec)>
-Vec OnIntegers(Vec a, Vec b) {
-  const IntVec first = IntVec::FromBits(a);
-  return kFunction(first, IntVec::FromBits(b)).bits();
-}
-
-}  // namespace
 
 void InBlock(Int index, int64_t size, int block_length, const BlockBody& body) {
   const int64_t full_blocks = size / block_length;
@@ -80,21 +65,6 @@ void AddOuterProducts(std::vector<Var>& sums, int vectors, Int depth,
       }
     }
   });
-}
-
-Reducer Reducer::Sum() { return {operator+, 0}; }
-Reducer Reducer::Mean() { return {operator+, 0, /*averages=*/true}; }
-Reducer Reducer::Max() { return {Maximum, -kInfinity}; }
-Reducer Reducer::Min() { return {Minimum, kInfinity}; }
-Reducer Reducer::IntSum() { return {OnIntegers<(operator+)>, 0}; }
-Reducer Reducer::IntMax() {
-  return {OnIntegers<Larger>, std::bit_cast<float>(std::numeric_limits<int32_t>::min())};
-}
-
-std::vector<Var> Accumulators(size_t count, Vec initial) {
-  std::vector<Var> accumulators;
-  for (size_t i = 0; i < count; ++i) accumulators.emplace_back(initial);
-  return accumulators;
 }
 
 void AddProduct(Var& sum, Vec input, Vec weight, Factors factors) {

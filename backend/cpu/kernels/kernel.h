@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/kernel/formula.h"
+#include "backend/kernel/reducer.h"
 
 namespace graphwright::jit {
 
@@ -46,22 +47,6 @@ void ForVectors(Int size, const std::function<void(Int start, Int lanes)>& body)
 // lanes.
 void InVectors(Int index, Extent size, int vectors,
                const std::function<void(Int start, const std::vector<Int>& lanes)>& body);
-
-// An associative way to combine values.
-struct Reducer {
-  Vec (*combine)(Vec, Vec);
-  float identity;
-  bool averages = false;  // The total is divided by the number of values.
-
-  static Reducer Sum();
-  static Reducer Mean();
-  static Reducer Max();
-  static Reducer Min();
-  static Reducer IntSum();
-  static Reducer IntMax();
-};
-
-std::vector<Var> Accumulators(size_t count, Vec initial);
 
 // What each 32-bit lane of a product's factors holds: a float, two 16-bit integers or four bytes.
 enum class Factors { kFloats, kPairs, kBytes };

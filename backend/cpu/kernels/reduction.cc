@@ -8,32 +8,6 @@
 namespace graphwright::jit {
 namespace {
 
-using Vecs = std::vector<Vec>;
-
-// Sums are blocked into chains of this length, since a longer one loses the low bits of its terms.
-constexpr int64_t kLongestChain = 128;
-
-// How long a sum of an open length is blocked for.
-int64_t BoundOf(Int count) { return count.is_number() ? count.constant : kLongestChain << 14; }
-
-// Reduces `width` sequences side by side over [begin, end), which is at most `count` long.
-Vecs Reduce(const Reducer& reducer, size_t width, Int begin, Int end, int64_t count,
-            const std::function<Vecs(Int)>& terms) {
-  int64_t step = 1;
-  while (step * kLongestChain < count) step *= kLongestChain;
-  std::vector<Var> totals = Accumulators(width, reducer.identity);
-  For(begin, end, step, [&](Int i) {
-    const Vecs parts =
-        step == 1 ? terms(i) : Reduce(reducer, width, i, Min(i + step, end), step, terms);
-    for (size_t k = 0; k < width; ++k) totals[k].Set(reducer.combine(totals[k], parts[k]));
-  });
-  return {totals.begin(), totals.end()};
-}
-
-Vec Reduce(const Reducer& reducer, Int count, const std::function<Vec(Int)>& term) {
-  return Reduce(reducer, 1, 0, count, BoundOf(count), [&](Int i) { return Vecs{term(i)}; })[0];
-}
-
 using ElementFunction = std::function<Vec(Vec element, Int column, Int lanes)>;
 
 Vec Unchanged(Vec element, Int, Int) { return element; }
@@ -76,15 +50,13 @@ Kernel ReduceDownColumns(VectorUnit unit, const Reduction& reduction, const Outp
     const Int count = reduction.reduced.size();
     InVectors(task % blocks, columns, kVectors, [&](Int column, const std::vector<Int>& lengths) {
       const Ptr first = output.KernelInput(0) + reduction.kept.OffsetOf(row * columns) + column;
-      const Vecs totals =
-          Reduce(reduction.reducer, lengths.size(), 0, count, BoundOf(count), [&](Int i) {
-            Vecs vectors;
-            for (int v = 0; v < std::ssize(lengths); ++v) {
-              vectors.push_back(
-                  Load(first + reduction.reduced.OffsetOf(i) + v * Lanes(), lengths[v]));
-            }
-            return vectors;
-          });
+      const Vecs totals = Reduce(reduction.reducer, lengths.size(), count, [&](Int i) {
+        Vecs vectors;
+        for (int v = 0; v < std::ssize(lengths); ++v) {
+          vectors.push_back(Load(first + reduction.reduced.OffsetOf(i) + v * Lanes(), lengths[v]));
+        }
+        return vectors;
+      });
       for (int v = 0; v < std::ssize(lengths); ++v) {
         output.Write(row, column + v * Lanes(), lengths[v], Finish(reduction, totals[v]));
       }

@@ -2,15 +2,9 @@
 #pragma once
 
 #include "backend/cpu/kernels/kernel.h"
+#include "backend/kernel/problems.h"
 
 namespace graphwright::jit {
-
-// The input's axes, in two sets. `kept` has the result's elements, in order.
-struct Reduction {
-  Layout kept;
-  Layout reduced;
-  Reducer reducer;
-};
 
 // Input: the array to reduce.
 Kernel GenerateReduction(VectorUnit unit, const Reduction& reduction, const Output& output);

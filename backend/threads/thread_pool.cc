@@ -1,4 +1,4 @@
-#include "backend/cpu/thread_pool.h"
+#include "backend/threads/thread_pool.h"
 
 #include <emmintrin.h>
 #include <pthread.h>

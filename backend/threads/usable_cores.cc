@@ -1,4 +1,4 @@
-#include "backend/cpu/usable_cores.h"
+#include "backend/threads/usable_cores.h"
 
 #include <sched.h>
 

@@ -1,0 +1,13 @@
+// Elementwise kernels and copies.
+#pragma once
+
+#include "backend/cuda/kernels/kernel.h"
+
+namespace graphwright::jit::cuda {
+
+Kernel GenerateMap(const Epilogue& epilogue);
+
+// The layouts have equal sizes.
+Kernel GenerateCopy(Array to, Array from);
+
+}  // namespace graphwright::jit::cuda
