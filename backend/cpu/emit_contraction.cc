@@ -7,6 +7,7 @@
 #include "backend/cpu/kernels/stencil.h"
 #include "backend/cpu/kernels/winograd.h"
 #include "backend/cpu/packed_matmul.h"
+#include "backend/plan/open_windows.h"
 #include "ops/views/contraction.h"
 #include "ops/views/window.h"
 
@@ -53,6 +54,15 @@ void EmitConvolution(const KernelSite& site) {
   const int64_t groups = images.layout.columns().size / depth;
   const int64_t columns = all_columns / groups;
 
+  const int64_t terms = window.y.taps * window.x.taps * depth;
+  filter.view.layout = {{{groups, columns}, {terms, all_columns}, {columns, 1}}};
+  const Layout inputs_of_groups = {{{groups, depth}}};
+  if (window.is_open()) {
+    OpenGemm gemm = OpenGemm::Convolution(window, depth, columns);
+    gemm.product_inputs = inputs_of_groups;
+    gemm.side_by_side = true;
+    return EmitOpenGemm(site, gemm, images.address, filter);
+  }
   const CpuOptions& options = site.builder.options();
   if (!options.exact && groups == 1 && filter.constant.dtype() == DType::kF32) {
     const std::optional<Winograd> winograd = ChooseWinograd(options.unit, window, depth, columns);
@@ -61,10 +71,8 @@ void EmitConvolution(const KernelSite& site) {
     }
   }
   Gemm gemm = Gemm::Convolution(window, depth, columns);
-  gemm.product_inputs = {{{groups, depth}}};
+  gemm.product_inputs = inputs_of_groups;
   gemm.side_by_side = true;
-  const int64_t terms = window.y.taps * window.x.taps * depth;
-  filter.view.layout = {{{groups, columns}, {terms, all_columns}, {columns, 1}}};
   EmitGemm(site, gemm, images.address, filter);
 }
 
@@ -177,10 +185,10 @@ bool AcceptsConvolution(const Node& node) { return IsChannelsLast(node) && HasGe
 
 std::vector<KernelRow> ContractionEmitters() {
   return {
-      {"Conv2D", EmitConvolution, AcceptsConvolution, DTypes::kAnyLane},
+      {"Conv2D", EmitConvolution, AcceptsConvolution, DTypes::kAnyLane, HasOpenWindow},
       {"Conv2DBackpropInput", EmitTransposedConvolution, AcceptsTransposedConvolution,
        DTypes::kAnyLane},
-      {"DepthwiseConv2dNative", EmitDepthwise, AcceptsConvolution, DTypes::kAnyLane},
+      {"DepthwiseConv2dNative", EmitDepthwise, AcceptsConvolution, DTypes::kAnyLane, HasOpenWindow},
       {"Conv3D", EmitVolumeConvolution, AcceptsVolumeConvolution},
       {kPackedMatMulOp, EmitPackedProduct, nullptr, DTypes::kFloat32, HasFixedDepth},
       {"MatMul", EmitProduct, HasGemmTypes, DTypes::kAnyLane, FactorsAgree},

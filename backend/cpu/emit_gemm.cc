@@ -109,7 +109,7 @@ void EmitOpenGemm(const KernelSite& site, OpenGemm gemm, Address input, Weights 
     view.address = builder.AddConstant(
         builder.weights().Packed(weights.constant, view.layout, gemm.panel_width));
     batch = PackedBatch(view.layout.Axes(0, batch_rank),
-                        PackedSize(builder.unit(), gemm.depth, gemm.columns));
+                        PackedSize(builder.unit(), gemm.terms(), gemm.columns));
   } else {
     if (!view.layout.has_contiguous_rows()) view = builder.Densify(view);
     batch = view.layout.Axes(0, batch_rank);
@@ -117,7 +117,7 @@ void EmitOpenGemm(const KernelSite& site, OpenGemm gemm, Address input, Weights 
   }
   gemm.product_weights = batch.BroadcastTo(gemm.product_inputs);
   site.Finish(GenerateOpenGemm(builder.unit(), gemm, site.output), {input, view.address},
-              2 * site.output.layout.size() * gemm.depth);
+              2 * site.output.layout.size() * gemm.terms());
 }
 
 BufferView GemmInput(const KernelSite& site, int input) {

@@ -14,6 +14,7 @@ namespace {
 bool NeedsPaddedInput(const Node& node) {
   constexpr int64_t kFewChannels = 8;
   if (!ReadsPadding(node)) return false;
+  if (!node.input(0).shape().is_static()) return true;  // The GEMM for open sizes checks no tap.
   const int64_t channels = node.input(0).shape().dim(-1).number();
   const bool has_few_results = node.type().shape.dim(-1).number() <= kFewChannels;
   return channels < (has_few_results ? 2 : 1) * kFewChannels || !IsFiniteConstant(node.input(1));

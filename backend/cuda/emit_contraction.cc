@@ -7,6 +7,7 @@
 #include "backend/cuda/kernels/stencil.h"
 #include "backend/plan/attention_form.h"
 #include "backend/plan/contraction_forms.h"
+#include "backend/plan/open_windows.h"
 #include "ops/views/contraction.h"
 #include "ops/views/window.h"
 
@@ -127,10 +128,10 @@ bool MultipliesOnTensorCores(const Node& node, Value value) {
 std::vector<KernelRow> ContractionEmitters() {
   constexpr DTypes kAny = DTypes::kAnyLane;
   return {
-      {"Conv2D", EmitConvolution, AcceptsConvolution, kAny},
+      {"Conv2D", EmitConvolution, AcceptsConvolution, kAny, HasOpenWindow},
       {"Conv3D", EmitConvolution, AcceptsConvolution, kAny},
       {"Conv2DBackpropInput", EmitTransposedConvolution, AcceptsTransposedConvolution, kAny},
-      {"DepthwiseConv2dNative", EmitDepthwise, IsChannelsLast},
+      {"DepthwiseConv2dNative", EmitDepthwise, IsChannelsLast, DTypes::kFloat32, HasOpenWindow},
       {"MatMul", EmitProduct, HasFloatFactors, kAny, FactorsAgree},
       {"BatchMatMul", EmitProduct, HasFloatFactors, kAny, FactorsAgree},
       {"BatchMatMulV2", EmitProduct, HasFloatFactors, kAny, FactorsAgree},

@@ -1,5 +1,8 @@
-// Resizing and gathering.
+// Resizing, gathering and counting.
+#include <algorithm>
+
 #include "backend/cuda/cuda_builder.h"
+#include "backend/cuda/kernels/map.h"
 #include "backend/cuda/kernels/sampling.h"
 #include "backend/plan/forms.h"
 
@@ -24,8 +27,28 @@ void EmitGather(const Site& site) {
   launcher.Finish(GenerateGather(table, axes, indices, launcher.epilogue()));
 }
 
+// Positions that follow from the run's sizes would otherwise be all that a decoder makes on the
+// host.
+void EmitRange(const Site& site) {
+  const auto operand = [&](int input) {
+    return Extent(site.node.input(input).type().contents->front());
+  };
+  Launcher launcher(site);
+  launcher.Finish(GenerateRange(operand(0), operand(2), launcher.epilogue()));
+}
+
+bool CountsFromKnownStart(const Node& node) {
+  return node.type().dtype == DType::kI32 && std::ranges::all_of(node.inputs(), [](Value input) {
+           return input.type().contents && FollowsFromInputs(*input.type().contents);
+         });
+}
+
 }  // namespace
 
-std::vector<KernelRow> SamplingEmitters() { return SamplingRows(EmitResize, EmitGather); }
+std::vector<KernelRow> SamplingEmitters() {
+  std::vector<KernelRow> rows = SamplingRows(EmitResize, EmitGather);
+  rows.push_back({"Range", EmitRange, CountsFromKnownStart, DTypes::kAnyLane, AnySizes});
+  return rows;
+}
 
 }  // namespace graphwright::jit::cuda

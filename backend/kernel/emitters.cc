@@ -56,9 +56,9 @@ bool Fits(const Node& node, DTypes dtypes, NodeTest fits_open) {
   }
   for (int port = 0; port < node.num_outputs(); ++port) {
     const Type& type = node.type(port);
-    // A newer symbol stands for a size that only running the node can tell.
+    // Any other symbol stands for a size that only running the node can tell.
     if (!Holds(type.dtype, dtypes) || !HasElements(type.shape) ||
-        NewestSymbol({.shape = type.shape}) > newest_given) {
+        NewestSymbol({.shape = type.shape}) > (newest_given > 0 ? kMostSymbols : 0)) {
       return false;
     }
     is_open |= !type.shape.is_static();
@@ -136,7 +136,7 @@ std::optional<IntegerRange> RangeOf(Value value) {
 }
 
 bool ReadsPadding(const Node& node) {
-  const ImageWindow window = WindowOver(node, Layout::Dense(node.input(0).shape().sizes()));
+  const ImageWindow window = WindowOver(node, Layout::Dense(node.input(0).shape()));
   return window.y.reads_padding() || window.x.reads_padding();
 }
 
@@ -145,11 +145,14 @@ std::vector<SlidingAxis> SlidesOver(const Node& node, const Layout& images) {
   std::vector<SlidingAxis> slides;
   for (const WindowAxis& axis : window.axes) {
     slides.push_back({.input = images.axes[1 + slides.size()],
-                      .outputs = axis.output.number(),
+                      .outputs = Extent(node.Is("Conv2DBackpropInput")
+                                            ? axis.output
+                                            : node.type().shape.dim(1 + slides.size())),
                       .taps = axis.kernel.number(),
                       .step = axis.stride,
                       .dilation = axis.dilation,
-                      .padding = axis.pad_before.number()});
+                      .padding = axis.pad_before.number(),
+                      .padding_after = axis.pad_after.number()});
   }
   return slides;
 }

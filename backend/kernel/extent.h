@@ -14,6 +14,9 @@ namespace graphwright::jit {
 // The sizes of one run, by symbol. An entry is negative for a symbol that no input has.
 using SymbolSizes = std::span<const int64_t>;
 
+// The symbols from 1 up to this follow from a run's inputs. A later one depends on its data.
+inline constexpr int kMostSymbols = 15;
+
 // An open size is at least this. Smaller ones are fixed: 0 needs no kernel, and 1 broadcasts.
 inline constexpr int64_t kLeastOpenSize = 2;
 

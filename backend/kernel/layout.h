@@ -66,15 +66,19 @@ void MergeTogether(std::span<Layout> layouts);
 // How a window slides along one axis of an image. A tap is one position within the window.
 struct SlidingAxis {
   Axis input;
-  int64_t outputs = 1;
+  Extent outputs = 1;
   int64_t taps = 1;
   int64_t step = 1;
   int64_t dilation = 1;
-  int64_t padding = 0;  // Before the first input.
+  int64_t padding = 0;        // Before the first input.
+  int64_t padding_after = 0;  // Needed only if the input's size is open.
 
   // The input under a tap, which lies in the padding unless it is in [0, input.size).
   auto InputAt(auto output, auto tap) const { return output * step + tap * dilation - padding; }
-  bool reads_padding() const { return padding > 0 || InputAt(outputs - 1, taps - 1) >= input.size; }
+  bool reads_padding() const {
+    if (padding > 0 || input.size.is_open()) return padding > 0 || padding_after > 0;
+    return InputAt(int64_t{outputs} - 1, taps - 1) >= input.size;
+  }
 };
 
 // A window over images whose channels are contiguous.
@@ -82,6 +86,10 @@ struct ImageWindow {
   Axis batch;
   SlidingAxis y;
   SlidingAxis x;
+
+  bool is_open() const {
+    return batch.size.is_open() || y.input.size.is_open() || x.input.size.is_open();
+  }
 };
 
 }  // namespace graphwright::jit

@@ -65,9 +65,15 @@ class FormulaBuilder {
 
   int Read(Value value, Narrowing narrowing = Narrowing::kLowWord) {
     const Tensor* constant = value.constant();
-    if (constant && constant->num_stored() == 1) return Add(LaneOf(*constant));
-    operands_.push_back(is_epilogue_ ? builder_.ViewOf(value)
-                                     : builder_.MapOperand(value, result_.layout));
+    if (constant && constant->num_stored() == 1) {
+      const float number = LaneOf(*constant);
+      if (is_epilogue_ || !IsFloat(value.dtype()) || builder_.MayBuildIn(number))
+        return Add(number);
+      operands_.push_back({builder_.AddWeights(constant->Splat({}))});
+    } else {
+      operands_.push_back(is_epilogue_ ? builder_.ViewOf(value)
+                                       : builder_.MapOperand(value, result_.layout));
+    }
     formula_.operands.push_back(operands_.back().layout.BroadcastTo(result_.layout));
     return Add(Formula::Operand{static_cast<int>(operands_.size()) - 1, narrowing});
   }

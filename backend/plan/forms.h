@@ -5,6 +5,7 @@
 
 #include "backend/kernel/emitters.h"
 #include "backend/kernel/problems.h"
+#include "backend/plan/open_windows.h"
 
 namespace graphwright::jit {
 
@@ -37,9 +38,9 @@ std::vector<EmitterRow<Emitter>> ReductionRows(Emitter pool, Emitter reduce, Emi
                                                Emitter rms_norm) {
   using enum DTypes;
   return {
-      {"MaxPool", pool, IsChannelsLast},
+      {"MaxPool", pool, IsChannelsLast, kFloat32, HasOpenWindow},
       {"MaxPoolV2", pool, IsChannelsLast},
-      {"AvgPool", pool, IsChannelsLast},
+      {"AvgPool", pool, IsChannelsLast, kFloat32, HasOpenWindow},
       {"Sum", reduce, ReducesAnArray, kFloat32, AnySizes},
       {"Mean", reduce, ReducesAnArray, kFloat32, AnySizes},
       {"Max", reduce, ReducesAnArray, kFloat32, AnySizes},

@@ -135,7 +135,8 @@ class Placer {
   }
 
   void AddHostCall(const Node& node) {
-    HostCall& call = builder_.step().host_call.emplace(HostCall{node.id()});
+    HostCall& call = builder_.step().host_call.emplace(
+        HostCall{.node = node.id(), .is_optional = IsSizes(node)});
     for (Value input : node.inputs()) call.inputs.push_back(builder_.TensorOf(input));
     for (Value result : ResultsOf(node)) call.results.push_back(builder_.Receive(result));
   }

@@ -63,6 +63,7 @@ struct Launch {
 struct HostCall {
   int node = 0;  // Its id in the segment's graph.
   std::vector<TensorRef> inputs, results;
+  bool is_optional = false;  // Whether it may be left out if nothing reads its result.
 };
 
 // One entry of the profile: some launches, or one host call.

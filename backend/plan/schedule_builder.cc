@@ -1,6 +1,7 @@
 #include "backend/plan/schedule_builder.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "support/status.h"
 
@@ -113,9 +114,33 @@ absl::StatusOr<Schedule> ScheduleBuilder::Finish(std::vector<TensorRef> inputs,
   RETURN_IF_ERROR(status_);
   schedule_.inputs = std::move(inputs);
   schedule_.outputs = std::move(outputs);
-  std::erase_if(schedule_.steps, [](const Step& s) { return s.launches.empty() && !s.host_call; });
+  DropIdleSteps();
   PlanLifetimes();
   return std::move(schedule_);
+}
+
+// A kernel that takes sizes as its arguments does not read the tensor that holds them.
+void ScheduleBuilder::DropIdleSteps() {
+  std::vector<bool> is_used(schedule_.buffers.size());
+  for (const TensorRef& output : schedule_.outputs) is_used[output.buffer] = true;
+  for (const Step& step : schedule_.steps) {
+    for (const Launch& launch : step.launches) {
+      for (const Address& address : launch.arguments) is_used[address.buffer] = true;
+    }
+    if (!step.host_call) continue;
+    for (const TensorRef& input : step.host_call->inputs) is_used[input.buffer] = true;
+  }
+  std::erase_if(schedule_.steps, [&](const Step& step) {
+    const std::optional<HostCall>& call = step.host_call;
+    return call ? call->is_optional && !is_used[call->results[0].buffer] : step.launches.empty();
+  });
+}
+
+bool ScheduleBuilder::MayBuildIn(float number) {
+  constexpr size_t kMostNumbers = 64;
+  const auto bits = std::bit_cast<uint32_t>(number);
+  if (built_in_numbers_.size() < kMostNumbers) built_in_numbers_.insert(bits);
+  return built_in_numbers_.contains(bits);
 }
 
 // A buffer lives from the first launch that touches it to the last step that uses it.

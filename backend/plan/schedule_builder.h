@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "backend/kernel/formula.h"
 #include "backend/plan/schedule.h"
@@ -50,6 +51,9 @@ class ScheduleBuilder {
   Address AddConstant(const absl::StatusOr<Tensor>& tensor);
   // Adds a dense copy of the tensor, in memory of the device's choice.
   virtual Address AddWeights(const Tensor& tensor) { return AddConstant(tensor.Dense()); }
+  // Whether a scalar may be a part of a map's code. Only the first few distinct ones may, so that
+  // thousands of ops that differ in nothing else share a kernel.
+  bool MayBuildIn(float number);
   DType DTypeOf(Address address) const { return schedule_.buffers[address.buffer].dtype; }
   bool FillsBuffer(const BufferView& view) const;
   // Emits a dense copy, whose elements may be of a narrower dtype that holds them.
@@ -72,10 +76,12 @@ class ScheduleBuilder {
 
  private:
   int AddBuffer(Buffer buffer);
+  void DropIdleSteps();
   void PlanLifetimes();
 
   Schedule schedule_;
   absl::flat_hash_map<Value, BufferView> views_;
+  absl::flat_hash_set<uint32_t> built_in_numbers_;
   absl::Status status_;
 };
 

@@ -66,15 +66,31 @@ const SizeClass::Input& SizeClass::Add(Value value, const LiveValue& live,
   return inputs_.emplace_back(value, std::move(type));
 }
 
+Dim SizeClass::Derive(Rule rule, const std::set<int64_t>& fixed) {
+  const Dim dim = DimFor(rule(sample_), fixed);
+  return derived_.emplace_back(std::move(rule), dim).second;
+}
+
+int64_t SizeClass::Pin(Rule rule) {
+  const int64_t number = rule(sample_);
+  derived_.emplace_back(std::move(rule), number);
+  return number;
+}
+
 bool SizeClass::Admits(const LiveValues& values, Sizes& sizes) const {
   sizes.fill(-1);
-  return std::ranges::all_of(
-      inputs_, [&](const Input& input) { return Matches(input, values.at(input.value), sizes); });
+  const auto matches = [&](const Input& input) {
+    return Matches(input, values.at(input.value), sizes);
+  };
+  const auto follows = [&](const auto& entry) {
+    return Unify(entry.second, entry.first(sizes), sizes);
+  };
+  return std::ranges::all_of(inputs_, matches) && std::ranges::all_of(derived_, follows);
 }
 
 bool FollowsFromInputs(const Dims& dims) {
   return std::ranges::all_of(
-      dims, [](Dim dim) { return !dim.is_unknown() && dim.symbol() <= SizeClass::kMostSymbols; });
+      dims, [](Dim dim) { return !dim.is_unknown() && dim.symbol() <= kMostSymbols; });
 }
 
 }  // namespace graphwright::jit

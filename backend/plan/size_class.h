@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <set>
 #include <vector>
 
@@ -13,8 +14,7 @@ namespace graphwright::jit {
 
 class SizeClass {
  public:
-  // The symbols from 1 up to this are the class's. Any further sizes are fixed.
-  static constexpr int kMostSymbols = 15;
+  // Once all symbols are taken, any further sizes are fixed.
   using Sizes = std::array<int64_t, kMostSymbols + 1>;  // By symbol.
 
   struct Input {
@@ -29,6 +29,12 @@ class SizeClass {
   // it is among `fixed`. Equal sizes get one symbol.
   const Input& Add(Value value, const LiveValue& live, const std::set<int64_t>& fixed);
 
+  // A size that follows from the symbols so far, but is no polynomial in them.
+  using Rule = std::function<int64_t(SymbolSizes)>;
+  // Gives that size a dim, as Add does. Pin makes it the same number for the whole class.
+  Dim Derive(Rule rule, const std::set<int64_t>& fixed);
+  int64_t Pin(Rule rule);
+
   const std::vector<Input>& inputs() const { return inputs_; }
   const Sizes& sample() const { return sample_; }
   bool is_open() const { return num_symbols_ > 0; }
@@ -40,6 +46,7 @@ class SizeClass {
   Dim DimFor(int64_t size, const std::set<int64_t>& fixed);
 
   std::vector<Input> inputs_;
+  std::vector<std::pair<Rule, Dim>> derived_;
   Sizes sample_;
   int num_symbols_ = 0;
 };

@@ -5,6 +5,7 @@
 
 #include "backend/plan/lowering.h"
 #include "backend/plan/open_sizes.h"
+#include "backend/plan/open_windows.h"
 #include "ir/builder.h"
 #include "ir/copier.h"
 #include "ir/regions.h"
@@ -32,7 +33,7 @@ class Specializer {
  public:
   explicit Specializer(const Specialization& request)
       : request_(request), route_(request.route), segment_{Graph(route_.graph.ops())} {
-    while (graph().num_symbols() < SizeClass::kMostSymbols) graph().NewSymbol();
+    while (graph().num_symbols() < kMostSymbols) graph().NewSymbol();
   }
 
   // Sizes of the sample that turned out to be needed as numbers. If there are any, the segment is
@@ -170,6 +171,10 @@ class Specializer {
     if (node.has_effects()) segment_.state_owners[copy] = &node;
     if (node.has_effects() || copy->Is(kConstOp)) return ResultsOf(*copy);
     if (std::optional<Values> known = Folded(*copy)) return *known;
+    if (SlidesAlongSequence(*copy) && HasKnownShape(copy->input(0))) {
+      ASSIGN_OR_RETURN(copy,
+                       WithDerivedLength(graph(), *copy, segment_.size_class, request_.fixed));
+    }
     if (std::optional<Values> lowered = Lower(*copy)) return *lowered;
     const auto is_open = [](Value value) { return IsOpen(value.type()); };
     if (std::ranges::none_of(copy->inputs(), is_open)) return ResultsOf(*copy);
@@ -244,7 +249,7 @@ class Specializer {
       for (Dim dim : dims) {
         for (const Dim::Term& term : dim.terms()) {
           for (int32_t symbol : term.symbols) {
-            if (symbol <= SizeClass::kMostSymbols) sizes_to_fix_.insert(sample[symbol]);
+            if (symbol <= kMostSymbols) sizes_to_fix_.insert(sample[symbol]);
           }
         }
       }
@@ -289,6 +294,8 @@ class Specializer {
       for (Value input : node->inputs()) needed[input.node->id()] = true;
     }
     std::ranges::reverse(nodes);
+    // These host calls need no device, and at the front they interrupt none of its work.
+    std::ranges::stable_partition(nodes, [](const Node* node) { return IsSizes(*node); });
     return nodes;
   }
 

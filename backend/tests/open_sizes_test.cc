@@ -29,24 +29,31 @@ class OpenSizesTest : public KernelTest {
     return Tensor::FromInts(dtype, sizes, Ints(elements.begin(), elements.end()));
   }
 
+  static std::string CacheOfThisTest() {
+    const testing::TestInfo* test = testing::UnitTest::GetInstance()->current_test_info();
+    return absl::StrCat(testing::TempDir(), "/", absl::Hex(absl::HashOf(test)));
+  }
+
+  std::unique_ptr<Session> OpenWithCache() {
+    BackendOptions options = Options();
+    std::filesystem::create_directory(options.kernel_cache = CacheOfThisTest());
+    return Model::Open(options);
+  }
+
+  static int64_t NumKernels() {
+    return std::distance(std::filesystem::directory_iterator(CacheOfThisTest()), {});
+  }
+
   // The first request has two different sizes, and its kernels must serve all others above 1.
   std::vector<std::string> Serve(const Request& request) {
-    const std::string cache = absl::StrCat(
-        testing::TempDir(), "/",
-        absl::Hex(absl::HashOf(testing::UnitTest::GetInstance()->current_test_info())));
-    const auto num_kernels = [&] {
-      return std::distance(std::filesystem::directory_iterator(cache), {});
-    };
-    BackendOptions options = Options();
-    std::filesystem::create_directory(options.kernel_cache = cache);
-    const std::unique_ptr<Session> session = Model::Open(options);
+    const std::unique_ptr<Session> session = OpenWithCache();
     const std::vector<std::string> kernels = KernelsOf(Compare(*session, request(3, 5)));
-    const auto compiled = num_kernels();
+    const int64_t compiled = NumKernels();
     for (const auto& [n, m] : {std::pair{2, 2}, {2, 17}, {7, 64}, {33, 3}, {49, 131}}) {
       SCOPED_TRACE(absl::StrCat(n, " and ", m));
       Compare(*session, request(n, m));
     }
-    EXPECT_EQ(num_kernels(), compiled);
+    EXPECT_EQ(NumKernels(), compiled);
     for (const auto& [n, m] : {std::pair{1, 9}, {1, 40}, {4, 1}, {1, 1}, {0, 3}, {3, 0}}) {
       SCOPED_TRACE(absl::StrCat(n, " and ", m));
       Compare(*session, request(n, m));
@@ -153,6 +160,54 @@ TEST_P(OpenSizesTest, SizesThatDoNotFitAreAnErrorAfterSizesThatDid) {
   EXPECT_ERROR(session->Run(Tensors{Random({8}), Random({9}), Random({8})}), "node 'AddV2'");
   EXPECT_ERROR(session->Run(Tensors{Random({9}), Random({9}), Random({9})}), "node 'Reshape'");
   Compare(*session, {Random({12}), Random({12}), Random({12})});
+}
+
+TEST_P(OpenSizesTest, WindowsAlongASequence) {
+  const Value along_x = Open({kOpen, 1, kOpen, 12}), along_y = Open({kOpen, kOpen, 5, 3});
+  const Value padded = Op("Pad", {along_x, IntMatrix({0, 0, 0, 0, 9, 11, 0, 0})});
+  Output(Op("AddV2", {along_x, Slide("Conv2D", {{}, {1, 4, 12, 12}}, along_x)}));
+  Output(Slide("Conv2D", {{}, {1, 3, 4, 69}, "SAME", {1, 1}, {1, 2}}, along_x));
+  Output(Slide("Conv2D", {{}, {3, 3, 3, 20}, "SAME", {1, 2}}, along_y));
+  Output(Slide("DepthwiseConv2dNative", {{}, {1, 5, 12, 2}}, padded));
+  for (const char* op : {"MaxPool", "AvgPool"}) Output(Slide(op, {{}, {3, 2}}, along_y));
+  ServeGenerated(
+      [&](int64_t n, int64_t m) { return Tensors{Random({n, 1, m, 12}), Random({n, m, 5, 3})}; });
+}
+
+// Each layer's length is a symbol of its own, and SAME padding depends on the length.
+TEST_P(OpenSizesTest, StridesAlongASequence) {
+  Value x = Slide("Conv2D", {{}, {1, 10, 1, 8}, "VALID", {1, 5}}, Open({1, 1, kOpen, 1}));
+  x = Op("Tanh", {Slide("Conv2D", {{}, {1, 3, 8, 8}, "SAME", {1, 2}}, x)});
+  Output(Slide("MaxPool", {{}, {1, 2}, "SAME", {1, 2}}, x));
+  Output(Slide("AvgPool", {{}, {1, 2}, "VALID", {1, 2}}, x));
+  const std::unique_ptr<Session> session = OpenWithCache();
+  // These lengths have all four kinds of padding.
+  for (int64_t length : {100, 105, 110, 115}) Compare(*session, {Random({1, 1, length, 1})});
+  const int64_t compiled = NumKernels();
+  for (int64_t length = 101; length < 400; length += 23) {
+    EXPECT_THAT(KernelsOf(Compare(*session, {Random({1, 1, length, 1})})),
+                Each(Not(StartsWith("("))));
+  }
+  EXPECT_EQ(NumKernels(), compiled);
+  for (int64_t length : {30, 20, 10, 7}) Compare(*session, {Random({1, 1, length, 1})});
+  EXPECT_ERROR(session->Run({{Random({1, 1, 0, 1})}}), "does not fit");
+}
+
+TEST_P(OpenSizesTest, PositionsFollowFromSizes) {
+  const auto length = [&](Value x) { return Op("Size", {x}); };
+  const Value past = length(Open({kOpen})), added = length(Open({kOpen}));
+  Output(Op("GatherV2",
+            {Weights({200, 3}), Op("Range", {past, Op("AddV2", {past, added}), Int(1)}), Int(0)}));
+  const auto kernels =
+      Serve([&](int64_t n, int64_t m) { return Tensors{Random({n}), Random({m})}; });
+  if (IsOnGpu()) EXPECT_THAT(kernels, testing::ElementsAre("Range", "GatherV2"));
+}
+
+TEST_P(OpenSizesTest, ManyScalarsShareAKernel) {
+  const Value x = Input({9});
+  for (int i = 0; i < 200; ++i) Output(Op("Mul", {x, Scalar(i + 0.5, x)}));
+  Compare(*OpenWithCache(), feeds());
+  EXPECT_LT(NumKernels(), 70);
 }
 
 TEST_P(OpenSizesTest, ThreeDimensionalConvolutions) {

@@ -18,7 +18,7 @@ class OpenGemmGenerator {
         output_(output),
         vectors_(gemm.panel_width / unit.lanes),
         tiles_per_block_(
-            std::max<int64_t>(ResidentFloats(unit) / (gemm.depth.typical() * kTileRows), 1)) {}
+            std::max<int64_t>(ResidentFloats(unit) / (gemm.terms().typical() * kTileRows), 1)) {}
 
   // The inputs of a block of tiles stay in the cache while the panels of weights stream past them.
   // From the outermost, tasks run over products, blocks, panels, and the tiles of a block.
@@ -59,12 +59,14 @@ class OpenGemmGenerator {
           for (int i = 0; i < std::ssize(sums); ++i) Store(saved + i * Lanes(), sums[i], Lanes());
         });
       }
+      const Int top = gemm_.side_by_side ? row : tile.product * all_rows + row;
+      const Int left = gemm_.side_by_side ? tile.product * gemm_.columns + column : column;
       for (int v = 0; v < vectors && !gemm_.columns.is_open(); ++v) {
-        output_.LoadShared(column + v * Lanes(), lanes[v]);
+        output_.LoadShared(left + v * Lanes(), lanes[v]);
       }
       For(0, rows, [&](Int r) {
         for (int v = 0; v < vectors; ++v) {
-          output_.Write(tile.product * all_rows + row + r, column + v * Lanes(), lanes[v],
+          output_.Write(top + r, left + v * Lanes(), lanes[v],
                         Load(saved + (r * vectors + v) * Lanes(), Lanes()));
         }
       });
@@ -83,17 +85,22 @@ class OpenGemmGenerator {
     const bool is_packed = !gemm_.weight_stride;
     const Int stride = gemm_.weight_stride.value_or(vectors * Lanes());
     const Ptr panel = output_.KernelInput(1) + gemm_.product_weights.OffsetOf(tile.product) +
-                      (is_packed ? column * gemm_.depth : column);
+                      (is_packed ? column * gemm_.terms() : column);
     // The tiles of a block share the work of fetching the next panel.
     const Int pace = (tile.tiles_in_block + (gemm_.panel_width - 1)) / tile.tiles_in_block;
-    const Ptr ahead = panel + (stride + tile.place_in_block * pace) * gemm_.depth;
+    const Ptr ahead = panel + (stride + tile.place_in_block * pace) * gemm_.terms();
     std::vector<Var> sums = Accumulators(height * lanes.size(), 0);
-    AddOuterProducts(
-        sums, vectors, gemm_.depth, [&](int r, Int k) { return origins[r] + k; },
-        [&](int v, Int k) {
-          if (is_packed && v % 2 == 0) Prefetch(ahead + k * pace + v / 2 * kFloatsPerCacheLine);
-          return Load(panel + k * stride + v * Lanes(), is_packed ? Lanes() : lanes[v]);
-        });
+    For(0, gemm_.taps.size(), [&](Int tap) {
+      const Int offset = gemm_.taps.OffsetOf(tap);
+      const Ptr weights = panel + tap * gemm_.depth * stride,
+                next = ahead + tap * gemm_.depth * pace;
+      AddOuterProducts(
+          sums, vectors, gemm_.depth, [&](int r, Int k) { return origins[r] + offset + k; },
+          [&](int v, Int k) {
+            if (is_packed && v % 2 == 0) Prefetch(next + k * pace + v / 2 * kFloatsPerCacheLine);
+            return Load(weights + k * stride + v * Lanes(), is_packed ? Lanes() : lanes[v]);
+          });
+    });
     return sums;
   }
 
@@ -104,6 +111,11 @@ class OpenGemmGenerator {
 };
 
 }  // namespace
+
+OpenGemm OpenGemm::Convolution(const ImageWindow& window, int64_t depth, int64_t columns) {
+  const Gemm gemm = Gemm::Convolution(window, depth, columns);
+  return {.rows = gemm.rows, .taps = gemm.taps, .depth = gemm.depth, .columns = columns};
+}
 
 // Besides the sums, a step needs registers for its weights and for one input.
 int PanelWidthForAnyRows(VectorUnit unit) {
@@ -117,7 +129,7 @@ Kernel GenerateOpenGemm(VectorUnit unit, const OpenGemm& gemm, const Output& out
   return {Record(unit, [&](Int task) { generator.ComputeTask(task); }),
           {gemm.rows.size(), kTileRows, products * panels},
           {gemm.columns, 2 * unit.lanes,
-           products * gemm.rows.size() * (gemm.depth + output.formula.instructions())}};
+           products * gemm.rows.size() * (gemm.terms() + output.formula.instructions())}};
 }
 
 }  // namespace graphwright::jit

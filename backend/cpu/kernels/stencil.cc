@@ -23,7 +23,7 @@ struct Range {
 // The taps of one output that fall on the image.
 Range TapsInside(const SlidingAxis& slide, Int output) {
   if (!slide.reads_padding()) return {0, slide.taps};
-  const auto first_tap_from = [&](int64_t input) {
+  const auto first_tap_from = [&](Int input) {
     const Int distance = Max(input - slide.InputAt(output, 0), 0);
     return Min((distance + (slide.dilation - 1)) / slide.dilation, slide.taps);
   };
@@ -39,35 +39,45 @@ class StencilGenerator {
         reducer_(reducer),
         weights_(weights),
         output_(output),
-        channels_(output.layout.columns().size),
-        strip_length_(CeilDiv(x_.outputs, CeilDiv(x_.outputs, kLongestStrip))) {
+        channels_(output.layout.columns().size) {
+    if (window.is_open()) return;
+    const int64_t width = x_.outputs;
+    strip_length_ = CeilDiv(width, CeilDiv(width, kLongestStrip));
     // The inner strips are full and clear of the padding, so one loop serves them all.
-    inner_begin_ =
-        std::min(CeilDiv(x_.padding, x_.step * strip_length_) * strip_length_, x_.outputs);
+    inner_begin_ = std::min(CeilDiv(x_.padding, x_.step * strip_length_) * strip_length_, width);
     inner_end_ = inner_begin_;
-    while (inner_end_ + strip_length_ <= x_.outputs &&
+    while (inner_end_ + strip_length_ <= width &&
            x_.InputAt(inner_end_ + strip_length_ - 1, x_.taps - 1) < x_.input.size) {
       inner_end_ += strip_length_;
     }
-    const int64_t border_pixels = x_.outputs - (inner_end_ - inner_begin_);
+    const int64_t border_pixels = width - (inner_end_ - inner_begin_);
     unrolled_ = x_.taps <= kMostUnrolledTaps && border_pixels <= kMostBorderStrips * strip_length_;
   }
 
-  // A task is one row of the output, or where rows are few, some of its channels.
+  // A task is one row of the output, or where rows are few, some of its channels. With open
+  // sizes it is one pixel.
   Kernel Generate(VectorUnit unit) const {
-    const int64_t rows = window_.batch.size * window_.y.outputs;
     const int64_t vectors = CeilDiv(channels_, unit.lanes);
+    const int64_t cycles_per_vector =
+        (x_.taps * window_.y.taps + output_.formula.instructions()) / 2 + 2;
+    const Extent pixels = output_.layout.rows().size(),
+                 cycles = pixels * (vectors * cycles_per_vector);
+    if (window_.is_open()) {
+      const auto compute_pixel = [&](Int pixel) {
+        ComputeStrips(pixel / x_.outputs, pixel % x_.outputs, 1, {0, vectors});
+      };
+      return {Record(unit, compute_pixel), pixels, cycles};
+    }
+    const int64_t rows = window_.batch.size * window_.y.outputs;
     const int64_t parts =
         std::min(vectors, CeilDiv(kEnoughTasksPerThread * std::max(unit.threads, 2), rows));
     const auto compute_row = [&](Int task) {
       const Int part = task % parts;
       ComputeRow(task / parts, {part * vectors / parts, (part + 1) * vectors / parts});
     };
-    const int64_t cycles_per_vector =
-        (x_.taps * window_.y.taps + output_.formula.instructions()) / 2 + 2;
     return {.code = Record(unit, compute_row),
             .tasks = rows * parts,
-            .cycles = rows * x_.outputs * vectors * cycles_per_vector,
+            .cycles = cycles,
             .image_lines = {{window_, parts}}};
   }
 
@@ -80,13 +90,15 @@ class StencilGenerator {
     int lanes;
   };
 
+  void ComputeStrips(Int row, Int x, int length, Range vectors) const {
+    For(vectors.begin, vectors.end, [&](Int vector) {
+      InBlock(vector, channels_, Lanes(),
+              [&](Int channel, int lanes) { ComputeStrip({row, x, length, channel, lanes}); });
+    });
+  }
+
   void ComputeRow(Int row, Range vectors) const {
-    const auto compute_strips = [&](Int x, int length) {
-      For(vectors.begin, vectors.end, [&](Int vector) {
-        InBlock(vector, channels_, Lanes(),
-                [&](Int channel, int lanes) { ComputeStrip({row, x, length, channel, lanes}); });
-      });
-    };
+    const auto compute_strips = [&](Int x, int length) { ComputeStrips(row, x, length, vectors); };
     const auto compute_border = [&](int64_t begin, int64_t end) {
       for (int64_t x = begin; x < end; x += strip_length_) {
         compute_strips(x, std::min<int64_t>(strip_length_, end - x));
@@ -172,10 +184,10 @@ class StencilGenerator {
   const std::optional<Factors> weights_;  // None for a pool.
   const Output& output_;
   const int64_t channels_;
-  const int strip_length_;
-  int64_t inner_begin_;
-  int64_t inner_end_;
-  bool unrolled_;
+  int strip_length_ = 1;
+  int64_t inner_begin_ = 0;
+  int64_t inner_end_ = 0;
+  bool unrolled_ = false;
 };
 
 }  // namespace

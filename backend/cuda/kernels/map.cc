@@ -59,6 +59,12 @@ Kernel GenerateMap(const Epilogue& epilogue) {
                     [&](Index row, Index column) { merged.Write({row, column, Vecs(run, 0)}); });
 }
 
+Kernel GenerateRange(Extent start, Extent step, const Epilogue& epilogue) {
+  return ForEachRun(epilogue.layout(), 1, [&](Index row, Index column) {
+    epilogue.Write({row, column, {(column * step + start).vector().bits()}});
+  });
+}
+
 Kernel GenerateCopy(Array to, Array from) {
   constexpr int64_t kShortestSide = 8;  // Most lanes of a narrower square would idle.
   std::array merged = {to.layout, from.layout};

@@ -7,6 +7,9 @@ namespace graphwright::jit::cuda {
 
 Kernel GenerateMap(const Epilogue& epilogue);
 
+// The integers start, start + step, ...
+Kernel GenerateRange(Extent start, Extent step, const Epilogue& epilogue);
+
 // The layouts have equal sizes.
 Kernel GenerateCopy(Array to, Array from);
 

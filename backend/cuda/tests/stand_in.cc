@@ -68,6 +68,8 @@ std::map<int, int> retains;  // By device.
 std::map<uintptr_t, std::unique_ptr<Object>> objects;
 thread_local std::vector<CUcontext> current;
 
+bool RunsNothing() { return std::getenv("STAND_IN_RUNS_NOTHING") != nullptr; }
+
 CUcontext ContextOf(CUdevice device) { return reinterpret_cast<CUcontext>(uintptr_t{16} + device); }
 
 // Held by every call after cuInit.
@@ -130,7 +132,7 @@ CUresult Allocate(Handle* handle, size_t size, bool pinned) {
   auto memory = std::make_unique<Memory>();
   const char* bytes = memory->bytes =
       static_cast<char*>(std::aligned_alloc(256, (size + 255) & ~255));
-  if (!pinned) std::memset(memory->bytes, -1, size);
+  if (!pinned && !RunsNothing()) std::memset(memory->bytes, -1, size);
   memory->size = size;
   memory->is_pinned = pinned;
   return Add(handle, std::move(memory), bytes);
@@ -150,11 +152,9 @@ CUresult EnqueueCopy(uintptr_t to, bool to_host, uintptr_t from, bool from_host,
   });
 }
 
-const char* PtxFolder() { return std::getenv("STAND_IN_PTX_FOLDER"); }
-
 // The parameters are copied at once.
 Work WorkOf(const CUDA_KERNEL_NODE_PARAMS& launch) {
-  if (PtxFolder() != nullptr) return [] {};
+  if (RunsNothing()) return [] {};
   const ptx::Kernel& kernel = Get<Module>(launch.func).machine.kernel();
   Require(launch.gridDimX > 0 && launch.gridDimX <= INT32_MAX, "a grid of 1 to 2^31 - 1 blocks");
   Require(launch.blockDimX > 0 && launch.blockDimX <= std::min(kernel.most_threads, 1024) + 0U,
@@ -316,8 +316,8 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
   Require(machine->kernel().shared_bytes <= 48 << 10 && machine->kernel().num_parameters <= 512,
           "at most 48 KiB of static shared memory and 4 KiB of parameters");
   const Entry entry;
-  if (PtxFolder() != nullptr) {
-    std::ofstream(absl::StrCat(PtxFolder(), "/", absl::Hex(std::hash<std::string>()(text)), ".ptx"))
+  if (const char* folder = std::getenv("STAND_IN_PTX_FOLDER")) {
+    std::ofstream(absl::StrCat(folder, "/", absl::Hex(std::hash<std::string>()(text)), ".ptx"))
         << text;
   }
   auto module = std::make_unique<Module>();

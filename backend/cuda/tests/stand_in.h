@@ -2,7 +2,8 @@
 // manual. Work on a stream is done only when someone waits for it, and kernels run on
 // ptx_machine.h.
 //
-// If $STAND_IN_PTX_FOLDER is set, it writes each module there instead, and runs no kernel.
+// It writes each module into $STAND_IN_PTX_FOLDER if that is set, and runs no kernel if
+// $STAND_IN_RUNS_NOTHING is.
 #pragma once
 
 #include <cstdint>
