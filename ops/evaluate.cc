@@ -75,6 +75,14 @@ absl::StatusOr<Tensors> Apply(const OpDef& op, const AttrMap& attrs, std::span<c
   return op.kernel({op, attrs, dense, results, state});
 }
 
+// A streaming model makes many such calls in each step. Inference would take most of their time,
+// and can tell nothing from a handle that it did not know of the node.
+bool OnlyPassesValues(const Node& node, std::span<const Tensor> inputs) {
+  return node.has_effects() && node.is_understood() &&
+         node.IsOneOf({"StoredVariable", "ReadVariableOp", "AssignVariableOp"}) &&
+         std::ranges::none_of(inputs, &Tensor::is_splat);
+}
+
 // Checks a feed's sizes, and that a symbol has one value across all feeds.
 absl::Status CheckFeed(const Graph::Terminal& input, const Tensor& feed,
                        absl::flat_hash_map<int32_t, Dim>& symbol_values) {
@@ -206,7 +214,15 @@ absl::StatusOr<Tensors> EvaluateOp(const OpDef& op, AttrMap attrs, std::span<con
 
 absl::StatusOr<Tensors> EvaluateNode(const Node& node, std::span<const Tensor> inputs,
                                      KernelState& state) {
-  absl::StatusOr<Tensors> results = Apply(node.op(), node.attrs(), inputs, state);
+  absl::StatusOr<Tensors> results =
+      OnlyPassesValues(node, inputs)
+          ? node.op().kernel({node.op(),
+                              node.attrs(),
+                              inputs,
+                              {node.num_outputs() > 0 ? &node.type() : nullptr,
+                               static_cast<size_t>(node.num_outputs())},
+                              state})
+          : Apply(node.op(), node.attrs(), inputs, state);
   return results.ok() ? std::move(results) : InContext(results.status(), node.Label());
 }
 

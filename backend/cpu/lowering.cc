@@ -17,7 +17,9 @@ bool NeedsPaddedInput(const Node& node) {
   if (!node.input(0).shape().is_static()) return true;  // The GEMM for open sizes checks no tap.
   const int64_t channels = node.input(0).shape().dim(-1).number();
   const bool has_few_results = node.type().shape.dim(-1).number() <= kFewChannels;
-  return channels < (has_few_results ? 2 : 1) * kFewChannels || !IsFiniteConstant(node.input(1));
+  // A lane takes up to four integers at once, and a padded copy of those is small.
+  const int64_t steps = IsFloat(node.type().dtype) ? channels : channels / 8;
+  return steps < (has_few_results ? 2 : 1) * kFewChannels || !IsFiniteConstant(node.input(1));
 }
 
 absl::StatusOr<Values> PadInput(Builder& b, const Node& node) {

@@ -153,7 +153,10 @@ Vec Rescale(const Node& node, Inputs x) {
     return Narrow(node, ShiftedProduct(value, mantissa, 31 - shift, Halves::kAwayFromZero));
   }
   if (std::ranges::max(node.input(2).constant()->ToInts()) > 0) value = value << Larger(shift, 0);
-  value = ShiftedProduct(value, mantissa, 31, Halves::kUp);
+  // One operand of each quantized sum is merely halved.
+  const Tensor& mantissas = *node.input(1).constant();
+  const bool halves = mantissas.num_stored() == 1 && mantissas.IntAt(0) == 1 << 30;
+  value = halves ? value - (value >> 1) : ShiftedProduct(value, mantissa, 31, Halves::kUp);
   // Divides by 2^bits with halves away from zero. The two roundings are those of gemmlowp's
   // SaturatingRoundingDoublingHighMul and RoundingDivideByPOT (fixedpoint/fixedpoint.h).
   const IntVec bits = Larger(0 - shift, 0);

@@ -18,17 +18,26 @@ Vec Polynomial(Vec x, std::initializer_list<float> coefficients) {
   return sum;
 }
 
+constexpr int kFractionBits = 23;
 constexpr float kLog2E = std::numbers::log2e_v<float>;
 
+// A sum with this has no bits left for a fraction, and its low bits are a float's biased exponent.
+constexpr float kRounder = 0x1.8p23f + 127;
+
 // The whole number nearest to a * b, which must be small.
-Vec RoundedProduct(Vec a, Vec b) {
-  constexpr float kRounder = 0x1.8p23f;  // A sum with this has no bits left for a fraction.
-  return MultiplyAdd(a, b, kRounder) - kRounder;
-}
+struct RoundedProduct {
+  RoundedProduct(Vec a, Vec b) : biased(MultiplyAdd(a, b, kRounder)), whole(biased - kRounder) {}
+
+  // 2^whole, which is 0 for -127 and infinite for 128. No other number beyond these may be given.
+  Vec Power() const { return (IntVec::FromBits(biased) << kFractionBits).bits(); }
+
+  Vec biased;
+  Vec whole;
+};
 
 // Cody and Waite's range reduction: e^x = 2^exponent * (1 + remainder * slope).
 struct ExpParts {
-  Vec exponent;
+  RoundedProduct exponent;
   Vec remainder;  // Within ln(2) / 2 of zero.
   Vec slope;
 };
@@ -36,26 +45,27 @@ struct ExpParts {
 ExpParts SplitExp(Vec x) {
   constexpr float kLn2High = 0x1.63p-1f;  // Short, so that its multiples are exact.
   constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
-  const Vec n = RoundedProduct(x, kLog2E);
-  const Vec r = MultiplyAdd(n, -kLn2Low, MultiplyAdd(n, -kLn2High, x));
+  const RoundedProduct n(x, kLog2E);
+  const Vec r = MultiplyAdd(n.whole, -kLn2Low, MultiplyAdd(n.whole, -kLn2High, x));
   return {n, r,
           Polynomial(
               r, {0.00138888694f, 0.00836909469f, 0.0416671373f, 0.166665062f, 0.49999997f, 1.0f})};
 }
 
-// Beyond these, e^x is zero or infinite as a float.
-constexpr float kLowestExpInput = -105;
+// Beyond these, e^x is zero or infinite as a float, since subnormals are flushed. Their exponents
+// are -127 and 128.
+constexpr float kLowestExpInput = -88;
 constexpr float kHighestExpInput = 89;
 
 // 1 + e^-x. Activations spend their time here, so a shorter range reduction and polynomial than
 // Exp's trade two bits of accuracy for three instructions.
 Vec SigmoidDivisor(Vec x) {
   const Vec bounded = AtMost(AtLeast(x, -kHighestExpInput), -kLowestExpInput);
-  const Vec whole = RoundedProduct(bounded, -kLog2E);
-  const Vec fraction = MultiplyAdd(bounded, -kLog2E, -whole);
+  const RoundedProduct exponent(bounded, -kLog2E);
+  const Vec fraction = MultiplyAdd(bounded, -kLog2E, -exponent.whole);
   const Vec power = Polynomial(
       fraction, {0.00133335334f, 0.00966624543f, 0.0555050038f, 0.240223512f, 0.693147123f, 1.0f});
-  return 1 + TimesTwoToThe(power, whole);
+  return MultiplyAdd(power, exponent.Power(), 1);
 }
 
 // erfc(z) for z >= 0, as e^(-z^2) * t * P(t) with t = 2 / (2 + z). Fitted for z up to 10.2.
@@ -64,7 +74,7 @@ Vec ErfcOfPositive(Vec z) {
   const Vec p =
       Polynomial(t, {-0.0591245964f, 0.284846991f, -0.487764508f, 0.278714776f, -0.0270730499f,
                      0.202876747f, 0.243055612f, 0.282381952f, 0.282086045f});
-  return Exp(-z * z) * (t * p);
+  return ExpOfNegative(-z * z) * (t * p);
 }
 
 }  // namespace
@@ -76,17 +86,17 @@ Vec AtMost(Vec x, Vec bound) { return Select(bound < x, bound, x); }
 
 Vec Exp(Vec x) {
   const ExpParts e = SplitExp(AtMost(AtLeast(x, kLowestExpInput), kHighestExpInput));
-  return TimesTwoToThe(MultiplyAdd(e.remainder, e.slope, 1), e.exponent);
+  return TimesTwoToThe(MultiplyAdd(e.remainder, e.slope, 1), e.exponent.whole);
 }
 
 Vec ExpOfNegative(Vec x) {
   const ExpParts e = SplitExp(AtLeast(x, kLowestExpInput));
-  return TimesTwoToThe(MultiplyAdd(e.remainder, e.slope, 1), e.exponent);
+  return MultiplyAdd(e.remainder, e.slope, 1) * e.exponent.Power();
 }
 
 Vec Expm1(Vec x) {
   const ExpParts e = SplitExp(AtLeast(x, -20));
-  const Vec power = TimesTwoToThe(1, e.exponent);
+  const Vec power = e.exponent.Power();
   return MultiplyAdd(e.remainder * e.slope, power, power - 1);
 }
 
@@ -94,7 +104,6 @@ Vec Expm1(Vec x) {
 // Kernels flush subnormals, so one compares equal to zero.
 Vec Log(Vec x) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  constexpr int kFractionBits = 23;
   const IntVec bits = IntVec::FromBits(x);
   const IntVec exponent =
       (bits - IntVec::FromBits(std::numbers::sqrt2_v<float> / 2)) >> kFractionBits;
@@ -113,7 +122,7 @@ Vec Swish(Vec x) { return x / SigmoidDivisor(x); }
 
 Vec Softplus(Vec x) {
   // max(x, 0) + log(1 + u) with u = e^-|x|; the logarithm is 2 atanh(s) with s at most 1/3.
-  const Vec u = Exp(-Abs(x));
+  const Vec u = ExpOfNegative(-Abs(x));
   const Vec s = u / (2 + u);
   const Vec p = Polynomial(s * s, {0.281783253f, 0.279606044f, 0.400249094f, 0.66666317f, 2.0f});
   return MultiplyAdd(s, p, AtLeast(x, 0));

@@ -84,7 +84,9 @@ def start_engines(
     starters: dict[str, Callable[[], Engine]] = {
         name: partial(PeerProcess, name, workload, options.threads) for name in options.peers
     }
-    starters["graphwright"] = partial(Graphwright, options.tool, workload, options.threads)
+    starters["graphwright"] = partial(
+        Graphwright, options.tool, workload, options.threads, "haswell" if options.avx2 else ""
+    )
     engines, absent = {}, {}
     for name, start in starters.items():
         try:
@@ -131,7 +133,12 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=1, help="for the built-in models")
     parser.add_argument("--peers", type=lambda text: text.split(","), default=list(PEERS))
     parser.add_argument("--seconds", type=float, default=0.3, help="per engine and round")
+    parser.add_argument(
+        "--avx2", action="store_true", help="no wider vectors for Graphwright and OpenVINO"
+    )
     options = parser.parse_args()
+    if options.avx2:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
     measure.call(
         ROOT / "tools/bazel", "build", "//tools:graphwright", "//tools/benchmarks:fma_peak"
     )

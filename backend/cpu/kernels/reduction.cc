@@ -168,7 +168,7 @@ Kernel GenerateSoftmax(VectorUnit unit, const Layout& input, const Output& outpu
       transposed && HasManyShortRows(unit, input, unit.lanes / 2)) {
     return ForShortRows(unit, input, output, [&](Int row, int lanes, Vecs columns) {
       const Vec highest = std::accumulate(columns.begin() + 1, columns.end(), columns[0], Maximum);
-      for (Vec& x : columns) x = Exp(x - highest);
+      for (Vec& x : columns) x = ExpOfNegative(x - highest);
       const Vec scale = 1 / std::accumulate(columns.begin() + 1, columns.end(), columns[0]);
       for (int column = 0; Vec x : columns) transposed->Write(column++, row, lanes, x * scale);
     });
@@ -176,7 +176,7 @@ Kernel GenerateSoftmax(VectorUnit unit, const Layout& input, const Output& outpu
   Kernel kernel = NormalizeRows(unit, input, output, [](const Row& row) {
     const Vec highest = row.Total(Reducer::Max());
     const Vec total = row.Total(Reducer::Sum(), [&](Vec x, Int column, Int) {
-      const Vec power = Exp(x - highest);
+      const Vec power = ExpOfNegative(x - highest);
       Store(Scratch() + column, power, Lanes());
       return power;
     });

@@ -195,7 +195,7 @@ Kernel GenerateArgExtremum(const Array& input, bool largest, const Epilogue& epi
 Kernel GenerateSoftmax(const Array& input, const Epilogue& epilogue) {
   return ForEachRow(input, [&](const Team& team) {
     const Vec highest = team.Total(Reducer::Max());
-    const auto power = [&](Vec x, Index, Mask) { return Exp(x - highest); };
+    const auto power = [&](Vec x, Index, Mask) { return ExpOfNegative(x - highest); };
     const Vec scale = 1 / team.Total(Reducer::Sum(), power);
     team.WriteRow(epilogue, [&](Vec x, Index column, Mask exists) {
       return power(x, column, exists) * scale;

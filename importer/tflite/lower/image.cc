@@ -18,11 +18,17 @@ Lowered MaxPoolInIntegers(Operator& op) {
   return op.Clamp(op.Annotate(pooled, {{to.scale}, {to.zero_point}}), to.min, to.max);
 }
 
-// The mean of the stored integers, with halves away from zero. In f64 a half is exactly one.
+// The mean of the stored integers, with halves away from zero. In f64 a half is exactly one. The
+// JIT has kernels only for f32, where a half may be a few bits short, so all means are raised by a
+// little more than that. Among bytes in a small window, no other mean is as close to a half.
 Lowered AveragePoolInIntegers(Operator& op) {
+  constexpr int64_t kLargestWindowForFloats = 1024;
   const Grid to = op.ActivatedGrid();
-  return Quantize(op, Pool(op, "AvgPool", op.Cast(op.in(0), DType::kF64)),
-                  {to.dtype, 1, 0, to.min, to.max});
+  const bool fits_floats = ByteWidth(to.dtype) == 1 &&
+                           op.option("filter_h") * op.option("filter_w") <= kLargestWindowForFloats;
+  const Value means =
+      Pool(op, "AvgPool", op.Cast(op.in(0), fits_floats ? DType::kF32 : DType::kF64));
+  return Quantize(op, means, {to.dtype, fits_floats ? 1 - 0x1p-20F : 1, 0, to.min, to.max});
 }
 
 Lowered L2Pool(Operator& op) {

@@ -140,10 +140,10 @@ class PeerProcess:
 
 
 class Graphwright:
-    def __init__(self, tool: Path, workload: Workload, threads: int):
+    def __init__(self, tool: Path, workload: Workload, threads: int, cpu: str):
         self._tool = tool
         self._flags = [workload.model, "--feed", workload.file("feeds.npz"), "--threads", threads]
-        self._flags += ["--outputs", ",".join(workload.outputs)]
+        self._flags += ["--outputs", ",".join(workload.outputs), *(["--cpu", cpu] if cpu else [])]
         self._call("run", "-o", workload.file("graphwright.npz"))
         with np.load(workload.file("graphwright.npz")) as arrays:
             self.outputs = list(arrays.values())
