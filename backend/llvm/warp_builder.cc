@@ -36,6 +36,8 @@ llvm::Function* WarpBuilder::DeclareKernel(const Program& program, const char* n
   kernel->setConvergent();
   // The assembler must leave enough registers for all threads of a block.
   kernel->addFnAttr("nvvm.maxntid", std::to_string(kWarpLanes * WarpsPerBlock(program)));
+  // Otherwise it may spill a register just to fit one more block on a multiprocessor.
+  kernel->addFnAttr("nvvm.minctasm", "1");
   // Subnormal numbers are flushed to zero, as they are on the CPU and in TensorFlow.
   kernel->addFnAttr("denormal-fp-math-f32", "preserve-sign,preserve-sign");
   return kernel;

@@ -25,6 +25,16 @@ Vecs WithProduct(Vecs sums, const Tile& a, const Tile& b, MatrixFactors factors)
   return sums;
 }
 
+// The rest of an infinite factor means nothing, and its leading product alone is what float32
+// gives. The rest of the largest float is rounded up, which must not make one times that number
+// infinite.
+Vec Corrected(Vec leading, Vec correction) {
+  constexpr float kJustBelowOne = 1 - 1.0F / kUnitOfTf32;
+  const Vec share = Select(Abs(leading) < 0x1p127F, Vec(1), Vec(kJustBelowOne));
+  const Vec sum = MultiplyAdd(correction, share, leading);
+  return Select(Abs(leading) < std::numeric_limits<float>::infinity(), sum, leading);
+}
+
 void Set(std::vector<Var>& variables, const Vecs& values) {
   for (size_t i = 0; i < values.size(); ++i) variables[i].Set(values[i]);
 }
@@ -92,18 +102,11 @@ void TileSum::AddProduct(const Factor& a, const Factor& b) {
   Set(corrections_, WithProduct(partly, a.leading, b.rest, kTf32));
 }
 
-// The rest of an infinite factor means nothing. Its leading product alone is what float32 gives.
 Tile TileSum::Total() const {
-  // The rest of the largest float is rounded up, which would make one times that number infinite.
-  constexpr float kJustBelowOne = 1 - 1.0F / kUnitOfTf32;
   Tile total;
   for (int i = 0; i < kNumbersPerLane; ++i) {
-    Vec sum = leading_[i];
-    if (!corrections_.empty()) {
-      sum = Select(Abs(sum) < std::numeric_limits<float>::infinity(),
-                   MultiplyAdd(corrections_[i], kJustBelowOne, sum), sum);
-    }
-    total[i / kLongestRun].push_back(sum);
+    total[i / kLongestRun].push_back(
+        corrections_.empty() ? Vec(leading_[i]) : Corrected(leading_[i], corrections_[i]));
   }
   return total;
 }

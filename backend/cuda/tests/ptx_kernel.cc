@@ -23,7 +23,7 @@ class Parser {
     std::string parameters, body;
     if (!RE2::PartialMatch(
             text,
-            R"((?s)\.version 7\.0\s+\.target sm_80.*\.entry (\w+)\((.*?)\)\s*\.maxntid (\d+)\s*\{(.*)\})",
+            R"((?s)\.version 7\.0\s+\.target sm_80.*\.entry (\w+)\((.*?)\)\s*\.maxntid (\d+)[^{]*\{(.*)\})",
             &kernel_.name, &parameters, &kernel_.most_threads, &body)) {
       return Invalid("this is not one kernel for sm_80 in PTX 7.0");
     }
