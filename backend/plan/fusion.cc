@@ -11,6 +11,8 @@ namespace {
 
 // Bounds the time to compile a kernel.
 constexpr size_t kMostNodes = 48;
+// Each input may be an argument of the kernel, and a GPU's kernel takes only some hundreds.
+constexpr int kMostInputs = 256;
 
 using GroupIndices = absl::flat_hash_map<const Node*, size_t>;
 
@@ -42,6 +44,7 @@ Readers FindReaders(const Segment& segment) {
 std::vector<Group> Fuse(const Segment& segment, const Readers& readers, const Device& device) {
   std::vector<Group> groups;  // Until the end, both levels are in reverse order.
   std::vector<bool> has_kernel;
+  std::vector<int> num_inputs;
   GroupIndices elementwise;
   for (const Node* node : std::views::reverse(segment.nodes)) {
     if (node->Is(kConstOp) && node->is_understood()) continue;
@@ -53,11 +56,14 @@ std::vector<Group> Fuse(const Segment& segment, const Readers& readers, const De
       index = GroupOfReaders(*node, readers, elementwise);
     // A value that the group broadcasts stays out, or it would be computed again for each element.
     if (!index || (is_kernel && has_kernel[*index]) || groups[*index].size() >= kMostNodes ||
+        num_inputs[*index] >= kMostInputs ||
         groups[*index].front()->type().shape != node->type().shape) {
       index = groups.size();
       groups.emplace_back();
       has_kernel.push_back(false);
+      num_inputs.push_back(0);
     }
+    num_inputs[*index] += node->num_inputs();
     groups[*index].push_back(node);
     if (is_kernel) has_kernel[*index] = true;
     if (is_elementwise) elementwise[node] = *index;

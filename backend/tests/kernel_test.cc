@@ -314,6 +314,17 @@ TEST_P(KernelTest, Broadcasts) {
   Check();
 }
 
+TEST_P(KernelTest, AGroupHasNoMoreOperandsThanAKernelTakes) {
+  Value sum = Input({5});
+  for (int i = 0; i < 20; ++i) {
+    Values terms = {sum};
+    while (terms.size() < 32) terms.push_back(Input({5}));
+    sum = Op("AddN", terms);
+  }
+  Output(sum);
+  EXPECT_EQ(Check().size(), 3);
+}
+
 TEST_P(KernelTest, FunctionsAreAccurateInEveryRange) {
   // One input per range, so that each error is measured against values of its own size.
   const std::vector<std::pair<double, double>> ranges = {

@@ -30,6 +30,11 @@ class DeviceArray:
         """A copy in the host's memory."""
         return to_array(self._runner.move(self._tensor, False))
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a DeviceArray must be copied to reach the host")
+        return self.numpy().astype(dtype or self.dtype, copy=False)
+
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CUDA, self._tensor.device
 

@@ -183,6 +183,7 @@ class Session:
             recipe.device,
             recipe.precision,
         )
+        self._is_on_gpu = recipe.backend == "cuda" and not self._runner.notice
         if self._runner.notice:
             warnings.warn(self._runner.notice, stacklevel=3)
 
@@ -226,7 +227,13 @@ class Session:
         tensors = []
         for given, value in (feeds or {}).items():
             name, dtype = self._targets[key].get(given.removesuffix(":0"), (given, None))
-            tensors.append((name, device_tensor(given, value) or to_tensor(given, value, dtype)))
+            tensors.append(
+                (
+                    name,
+                    (self._is_on_gpu and device_tensor(given, value))
+                    or to_tensor(given, value, dtype),
+                )
+            )
         results = self._runner.run(signature or "", tensors, seconds_of(timeout), on_device)
         return {
             spec.name: DeviceArray(result, self._runner)

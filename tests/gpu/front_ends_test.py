@@ -108,16 +108,18 @@ def test_a_feed_on_the_device_may_choose_a_branch_and_bound_a_loop():
         )
 
 
+def test_a_session_on_the_cpu_copies_a_feed_from_the_device(expected):
+    feed = graphwright.Session(DIGITS, backend="cuda").to_device(SEVEN)
+    got = graphwright.Session(DIGITS).run({"image": feed})["probabilities"]
+    np.testing.assert_allclose(got, expected, rtol=0, atol=1e-6)
+
+
 def test_mistakes_are_named():
     session = graphwright.Session(DIGITS, backend="cuda")
     with pytest.raises(
         graphwright.InvalidError, match=r"input 'image' needs f32.*but the feed is f64"
     ):
         session.run({"image": session.to_device(SEVEN.astype(np.float64))})
-    with pytest.raises(
-        graphwright.InvalidError, match="input 'image': an array on a GPU needs backend="
-    ):
-        graphwright.Session(DIGITS).run({"image": session.to_device(SEVEN)})
     with pytest.raises(graphwright.InvalidError, match="needs backend="):
         graphwright.Session(DIGITS, backend="cuda-simulator").run({"image": SEVEN}, on_device=True)
     with pytest.raises(graphwright.InvalidError, match="precision is one of 'f32', 'tf32', 'f16'"):
