@@ -1,55 +1,18 @@
 #include "backend/plan/jit_engine.h"
 
 #include <algorithm>
-#include <list>
 #include <map>
 #include <mutex>
 
 #include "backend/plan/open_sizes.h"
 #include "backend/plan/placement.h"
+#include "backend/plan/planned_route.h"
 #include "ir/regions.h"
 #include "ops/evaluate.h"
 #include "support/status.h"
 
 namespace graphwright::jit {
 namespace {
-
-// A segment that is specialized, scheduled and loaded for one class of sizes.
-struct Plan {
-  Segment segment;
-  std::unique_ptr<Executor> executor;
-};
-
-// A route, with the most recently used plans at each of its positions. Thread-safe.
-class PlannedRoute : public Route {
- public:
-  using Route::Route;
-
-  std::shared_ptr<const Plan> Find(size_t position, const LiveValues& values,
-                                   SizeClass::Sizes& sizes) {
-    const std::lock_guard lock(mutex_);
-    auto& plans = by_position_[position];
-    const auto found = std::ranges::find_if(
-        plans, [&](const auto& plan) { return plan->segment.size_class.Admits(values, sizes); });
-    if (found == plans.end()) return nullptr;
-    plans.splice(plans.begin(), plans, found);
-    return plans.front();
-  }
-
-  void Add(size_t position, const std::shared_ptr<const Plan>& plan) {
-    const std::lock_guard lock(mutex_);
-    auto& plans = by_position_[position];
-    plans.push_front(plan);
-    if (plans.size() > kPlansPerPosition) plans.pop_back();
-  }
-
- private:
-  // Only fixed sizes can lead to more than a few.
-  static constexpr size_t kPlansPerPosition = 64;
-
-  std::mutex mutex_;
-  std::map<size_t, std::list<std::shared_ptr<const Plan>>> by_position_;
-};
 
 LiveValue::Origin OriginOf(Value result) {
   using enum LiveValue::Origin;
@@ -179,6 +142,7 @@ class JitEngine : public Engine {
     if (auto plan = route.Find(position, live, sizes)) return plan;  // Made while we waited.
 
     Specialization request{route, position, live, *device_, weights_};
+    request.fixes_sizes_to_unroll = route.IsWorthUnrolling(position);
     while (true) {
       ASSIGN_OR_RETURN(Segment segment, Specialize(request));
       absl::StatusOr<Schedule> schedule = MakeSchedule(segment, *device_);

@@ -122,7 +122,7 @@ class Specializer {
     return selector ? Inline(ChosenBranch(node, *selector), {}) : std::nullopt;
   }
 
-  // Unrolling resolves a recurrent layer's lists, which is worth a plan for each size.
+  // Unrolling resolves a recurrent layer's lists, which can be worth a plan for one length.
   std::optional<Values> Unroll(const Node& loop) {
     std::optional<Values> values = CopiesOf(loop.inputs());
     const auto is_list = [](Value value) { return value.dtype() == DType::kVariant; };
@@ -130,8 +130,13 @@ class Specializer {
     for (int steps = 0, changes = 0; values && steps < kMostUnrolledNodes; ++steps) {
       const std::optional<Values> condition = Inline(ConditionOf(loop), *values);
       if (!condition) break;
-      if (has_lists && segment_.size_class.is_open() && IsFreeOfData(condition->front()))
-        FixAllSizes();
+      if (has_lists && segment_.size_class.is_open() && IsFreeOfData(condition->front())) {
+        if (request_.fixes_sizes_to_unroll || condition->front().constant()) {
+          FixAllSizes();
+        } else {
+          segment_.could_unroll = true;
+        }
+      }
       const Tensor* holds = ChoiceOf(condition->front());
       if (holds == nullptr || holds->dtype() != DType::kBool || !sizes_to_fix_.empty()) break;
       if (holds->IntAt(0) == 0) return values;

@@ -30,6 +30,8 @@ struct Segment {
   size_t end = 0;
   // Whether that task is a branch or a loop that depends on the data, which the engine runs itself.
   bool ends_at_control_flow = false;
+  // Whether it is a recurrent loop that fixed sizes would have let the segment unroll.
+  bool could_unroll = false;
 };
 
 struct Specialization {
@@ -40,6 +42,7 @@ struct Specialization {
   DerivedWeights& weights;
   // Sizes of the sample that may not stay open.
   std::set<int64_t> fixed;
+  bool fixes_sizes_to_unroll = true;
 };
 
 // Copies the tasks from `start` on, for the sample's class of sizes, up to and including the first

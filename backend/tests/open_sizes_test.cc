@@ -200,7 +200,7 @@ TEST_P(OpenSizesTest, PositionsFollowFromSizes) {
             {Weights({200, 3}), Op("Range", {past, Op("AddV2", {past, added}), Int(1)}), Int(0)}));
   const auto kernels =
       Serve([&](int64_t n, int64_t m) { return Tensors{Random({n}), Random({m})}; });
-  if (IsOnGpu()) EXPECT_THAT(kernels, testing::ElementsAre("Range", "GatherV2"));
+  EXPECT_EQ(kernels.front(), IsOnGpu() ? "Range" : "(Sizes)");
 }
 
 TEST_P(OpenSizesTest, ManyScalarsShareAKernel) {
