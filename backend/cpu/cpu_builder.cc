@@ -51,9 +51,9 @@ BufferView CpuBuilder::MapOperand(Value operand, const Layout& result) {
   return {AddWeights(Tensor::FromDoubles(constant->dtype(), sizes, line)), Layout::Dense(sizes)};
 }
 
-// Chains a convolution and the stencil after it, if each is a single launch and that pays.
+// Chains two kernels (kernels/chain.h), if each is a single launch and that pays.
 void CpuBuilder::MergeLastSteps(const Node& reader) {
-  if (!reader.IsOneOf({"DepthwiseConv2dNative", "MaxPool", "AvgPool"})) return;
+  if (!reader.IsOneOf({"DepthwiseConv2dNative", "MaxPool", "AvgPool", "Conv2D", "MatMul"})) return;
   const Address image = ViewOf(reader.input(0)).address;
   std::vector<Step>& steps = schedule().steps;
   Step &first = steps.end()[-2], &second = steps.back();

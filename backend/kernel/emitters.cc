@@ -144,6 +144,7 @@ std::vector<SlidingAxis> SlidesOver(const Node& node, const Layout& images) {
   const Window window = *WindowOf(node);
   std::vector<SlidingAxis> slides;
   for (const WindowAxis& axis : window.axes) {
+    // The node's type may know an open length that inference cannot express (plan/open_windows.h).
     slides.push_back({.input = images.axes[1 + slides.size()],
                       .outputs = Extent(node.Is("Conv2DBackpropInput")
                                             ? axis.output

@@ -45,7 +45,8 @@ class Placer {
   }
 
   void OfferToMerge(const Node& node, const Group& next) {
-    if (!IsWritten(node) || !readers_.contains(node.output())) return;
+    // The step of a concatenation or a pad may write only a part of its result.
+    if (!IsWritten(node) || AssemblyOf(node) || !readers_.contains(node.output())) return;
     const std::vector<const Node*>& readers = readers_.at(node.output());
     const Node& reader = *readers[0];
     if (readers.size() == 1 && std::ranges::count(next, &reader) && reader.input(0).node == &node) {

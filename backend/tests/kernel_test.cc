@@ -287,6 +287,24 @@ TEST_P(KernelTest, ALargeImageIsMadeAndReadInBands) {
                                    "Conv2D+Relu", "AvgPool"));
 }
 
+TEST_P(KernelTest, ALargeMapIsMadeAsItsProductReadsIt) {
+  if (IsOnGpu()) GTEST_SKIP() << "This method is the CPU's.";
+  const Value x = Input({1, 211, 139, 37});
+  const auto shifted = [&] { return Op("Relu", {Op("AddV2", {x, Weights({37})})}); };
+  Output(Op("Neg", {Slide("Conv2D", {{}, {1, 1, 37, 21}}, shifted())}));
+  Output(Slide("Conv2D", {{}, {1, 1, 37, 9}, "VALID", {2, 2}}, shifted()));
+  Output(Slide("MaxPool", {{}, {2, 2}, "VALID", {2, 2}}, shifted()));
+  EXPECT_THAT(Check(),
+              ElementsAre("AddV2+Relu+Conv2D+Neg", "AddV2+Relu", "Conv2D", "AddV2+Relu+MaxPool"));
+}
+
+TEST_P(KernelTest, TheCopyOfOnePieceIsNotAllOfAConcatenation) {
+  const Value x = Input({1, 211, 139, 20});
+  const Value joined = Op("ConcatV2", {x, Op("Neg", {x}), Int(3)});
+  Output(Slide("Conv2D", {{}, {1, 1, 40, 3}}, joined));
+  Check();
+}
+
 // 53 rows fit no tile, so the last one overlaps its neighbour while the result replaces `residual`.
 TEST_P(KernelTest, ResultsMayReplaceAnOperand) {
   for (const char* activation : {"Relu", "Tanh"}) {

@@ -29,11 +29,47 @@ int64_t ChooseBands(VectorUnit unit, const ImageWindow& window, double cycles_pe
   return 0;
 }
 
-}  // namespace
+struct LinkedArguments {
+  LinkedArguments(Link link, Ptr image) {
+    int next = 0;
+    for (int i = 0; i < link.consumer_arguments; ++i) {
+      consumer.push_back(i == link.image_argument ? image : Argument(next++));
+    }
+    producer.push_back(image);
+    while (std::ssize(producer) < link.producer_arguments) producer.push_back(Argument(next++));
+  }
 
-std::optional<Kernel> Chain(VectorUnit unit, const Kernel& producer, const Kernel& consumer,
-                            Link link) {
-  if (!producer.row_tiles || !consumer.image_lines) return std::nullopt;
+  std::vector<Ptr> producer;
+  std::vector<Ptr> consumer;
+};
+
+// A band is a few of the product's tiles, so that its inputs stay in the first cache.
+std::optional<Kernel> ChainToProduct(VectorUnit unit, const Kernel& map, const Kernel& product,
+                                     Link link) {
+  constexpr int64_t kFloatsPerBand = 4 << 10;
+  const int64_t rows = map.row_tiles->rows.size, stride = map.row_tiles->rows.stride;
+  const auto [results, tile_rows, tasks_per_tile] = *product.row_tiles;
+  if (map.row_tiles->rows_per_tile != 1 || map.row_tiles->rows != *product.input_rows ||
+      rows * stride <= unit.threads * ResidentFloats(unit) / 2) {
+    return std::nullopt;
+  }
+  const int64_t band_tiles = CeilDiv(kFloatsPerBand, tile_rows * stride),
+                band_rows = band_tiles * tile_rows;
+  const auto compute_band = [&](Int band) {
+    const Int first = Min(band * band_rows, rows - tile_rows);  // The last tile is shifted up.
+    const Int end = Min((band + 1) * band_rows, rows);
+    const LinkedArguments arguments(link, Scratch() + first * -stride);
+    Call(map.code, arguments.producer, first * map.row_tiles->tasks_per_tile,
+         end * map.row_tiles->tasks_per_tile);
+    Call(product.code, arguments.consumer, band * band_tiles * tasks_per_tile,
+         Ceiling(end, tile_rows) * tasks_per_tile);
+  };
+  return Kernel{Record(unit, compute_band), CeilDiv(rows, band_rows),
+                map.cycles.fixed() + product.cycles.fixed(), band_rows * stride};
+}
+
+std::optional<Kernel> ChainToStencil(VectorUnit unit, const Kernel& producer,
+                                     const Kernel& consumer, Link link) {
   const Kernel::RowTiles& tiles = *producer.row_tiles;
   const ImageWindow& window = consumer.image_lines->window;
   const SlidingAxis& y = window.y;
@@ -62,26 +98,27 @@ std::optional<Kernel> Chain(VectorUnit unit, const Kernel& producer, const Kerne
     const Int end_tile = (end_pixel + (tiles.rows_per_tile - 1)) / tiles.rows_per_tile;
     const Ptr whole_image = Scratch() + first_tile * (-tiles.rows_per_tile * pixels.stride);
 
-    int next = 0;
-    const auto arguments = [&](int count, int image_argument) {
-      std::vector<Ptr> pointers;
-      for (int i = 0; i < count; ++i) {
-        pointers.push_back(i == image_argument ? whole_image : Argument(next++));
-      }
-      return pointers;
-    };
-    const std::vector<Ptr> of_consumer = arguments(link.consumer_arguments, link.image_argument);
-    Call(producer.code, arguments(link.producer_arguments, 0), first_tile * tiles.tasks_per_tile,
+    const LinkedArguments arguments(link, whole_image);
+    Call(producer.code, arguments.producer, first_tile * tiles.tasks_per_tile,
          end_tile * tiles.tasks_per_tile);
     const auto task_at = [&](Int line) {
       return (image * y.outputs + line) * consumer.image_lines->tasks_per_line;
     };
-    Call(consumer.code, of_consumer, task_at(first_line), task_at(end_line));
+    Call(consumer.code, arguments.consumer, task_at(first_line), task_at(end_line));
   };
   const int64_t scratch_pixels =
       Reach(y, CeilDiv(y.outputs, bands)) * width + 2 * tiles.rows_per_tile;
   return Kernel{Record(unit, compute_band), window.batch.size * bands,
                 producer.cycles.fixed() + consumer.cycles.fixed(), scratch_pixels * pixels.stride};
+}
+
+}  // namespace
+
+std::optional<Kernel> Chain(VectorUnit unit, const Kernel& producer, const Kernel& consumer,
+                            Link link) {
+  if (!producer.row_tiles) return std::nullopt;
+  if (consumer.image_lines) return ChainToStencil(unit, producer, consumer, link);
+  return consumer.input_rows ? ChainToProduct(unit, producer, consumer, link) : std::nullopt;
 }
 
 }  // namespace graphwright::jit

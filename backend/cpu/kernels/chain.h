@@ -1,5 +1,6 @@
 // Fuses a convolution with the stencil that alone reads it, by overlapped tiling: both run on one
 // band of image lines at a time, so that the image between them never leaves the core's cache.
+// A map and the matrix product or 1x1 convolution that reads it are fused in the same way.
 #pragma once
 
 #include <optional>

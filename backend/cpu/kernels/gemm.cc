@@ -54,6 +54,11 @@ class GemmGenerator {
     const Layout rows = output_.layout.rows().Merged();
     if (products == 1 && tiling_.tiles_per_block == 1 && rows.rank() == 1) {
       kernel.row_tiles = {rows.columns(), tiling_.rows, panels_};
+      const Layout inputs = gemm_.rows.Merged();
+      if (gemm_.taps.size() == 1 && !gemm_.padded && inputs.rank() == 1 &&
+          gemm_.depth <= inputs.columns().stride) {
+        kernel.input_rows = inputs.columns();
+      }
     }
     return kernel;
   }

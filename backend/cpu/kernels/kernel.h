@@ -16,13 +16,16 @@ struct Kernel {
   Count cycles;           // A rough total, to tell whether threads will pay.
   Extent scratch_floats;  // Per thread.
 
-  // Set for a GEMM whose tasks write its result in order, in tiles of whole rows. See chain.h.
+  // Set for a GEMM or a map whose tasks write its result in order, in tiles of whole rows. See
+  // chain.h.
   struct RowTiles {
     Axis rows;
     int64_t rows_per_tile;
     int64_t tasks_per_tile;
   };
   std::optional<RowTiles> row_tiles;
+  // Set if each of those rows is a product of one row of the input, of which these are the rows.
+  std::optional<Axis> input_rows;
   // Set for a stencil whose tasks write its result in order, line by line.
   struct ImageLines {
     ImageWindow window;

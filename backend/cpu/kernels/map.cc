@@ -68,9 +68,14 @@ Kernel GenerateMap(VectorUnit unit, Output output) {
     if (!columns.is_open()) return InBlock(stretch, columns, kColumnsPerTask, map);
     map(stretch * kColumnsPerTask, Min(Int(columns) - stretch * kColumnsPerTask, kColumnsPerTask));
   };
-  return {Record(unit, map_stretch),
-          {columns, kColumnsPerTask, rows},
-          {columns, unit.lanes, rows * (3 + output.formula.instructions() / 2)}};
+  Kernel kernel = {Record(unit, map_stretch),
+                   {columns, kColumnsPerTask, rows},
+                   {columns, unit.lanes, rows * (3 + output.formula.instructions() / 2)}};
+  if (kernel.code.sizes.empty() && !output.layout.is_open() && output.layout.rank() == 2 &&
+      output.layout.has_contiguous_rows()) {
+    kernel.row_tiles = {output.layout.axes[0], 1, CeilDiv(columns, kColumnsPerTask)};
+  }
+  return kernel;
 }
 
 Kernel GenerateCopy(VectorUnit unit, const Layout& to, const Layout& from) {
