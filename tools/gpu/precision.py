@@ -13,7 +13,7 @@ def main() -> None:
     parser = make_parser(__doc__, list(BUILDERS))
     parser.add_argument("--backend", default="cuda-simulator", choices=["cuda", "cuda-simulator"])
     options = parser.parse_args()
-    engines = {"The CPU's JIT": []} | {
+    engines: dict[str, list[str]] = {"The CPU's JIT": []} | {
         f"`{name}`": ["--backend", options.backend, "--precision", name]
         for name in ("f32", "tf32", "f16")
     }
