@@ -119,9 +119,8 @@ bool IsAllocated(uintptr_t address, size_t size, bool pinned = false) {
   const auto after = objects.upper_bound(address);
   if (after == objects.begin()) return false;
   const auto& [start, object] = *std::prev(after);
-  if (typeid(*object.get()) != typeid(Memory)) return false;
-  const auto& memory = static_cast<const Memory&>(*object);
-  return memory.is_pinned == pinned && address + size <= start + memory.size;
+  const auto* memory = dynamic_cast<const Memory*>(object.get());
+  return memory && memory->is_pinned == pinned && address + size <= start + memory->size;
 }
 
 template <typename Handle>
