@@ -197,7 +197,9 @@ class Translator {
     if (block.index != nullptr) {
       Value* next = ir_.CreateNSWAdd(block.index, block.step);
       block.index->addIncoming(next, ir_.GetInsertBlock());
-      ir_.CreateCondBr(ir_.CreateICmpSLT(next, block.end), block.index->getParent(), block.exit);
+      llvm::Instruction* latch = ir_.CreateCondBr(ir_.CreateICmpSLT(next, block.end),
+                                                  block.index->getParent(), block.exit);
+      if (warp_) WarpBuilder::KeepRolled(*latch);
     } else {
       ir_.CreateBr(block.exit);
     }

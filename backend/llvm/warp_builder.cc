@@ -43,6 +43,15 @@ llvm::Function* WarpBuilder::DeclareKernel(const Program& program, const char* n
   return kernel;
 }
 
+void WarpBuilder::KeepRolled(llvm::Instruction& latch) {
+  llvm::LLVMContext& context = latch.getContext();
+  llvm::MDNode* hint =
+      llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"));
+  llvm::MDNode* loop = llvm::MDNode::getDistinct(context, {nullptr, hint});
+  loop->replaceOperandWith(0, loop);
+  latch.setMetadata(llvm::LLVMContext::MD_loop, loop);
+}
+
 Value* WarpBuilder::Argument(int64_t index) const { return function()->getArg(1 + index); }
 
 Value* WarpBuilder::Task(int64_t warps_per_block) {

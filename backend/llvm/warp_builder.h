@@ -16,6 +16,9 @@ class WarpBuilder {
   static llvm::Function* DeclareKernel(const Program& program, const char* name,
                                        llvm::Module& module);
 
+  // The generators unroll as far as the registers allow. The assembler would go on, and spill.
+  static void KeepRolled(llvm::Instruction& latch);
+
   WarpBuilder(llvm::IRBuilder<>& ir, VectorBuilder& vectors) : ir_(ir), vectors_(vectors) {}
 
   llvm::Value* Argument(int64_t index) const;
