@@ -203,6 +203,17 @@ TEST_P(OpenSizesTest, PositionsFollowFromSizes) {
   EXPECT_EQ(kernels.front(), IsOnGpu() ? "Range" : "(Sizes)");
 }
 
+// The product is large enough to be chained to its map, but its epilogue has an open stride.
+TEST_P(OpenSizesTest, AFixedProductAddsTheFirstToken) {
+  const Value first =
+      Op("StridedSlice",
+         {Open({4001, kOpen, 8}), IntVector({0, 0}), IntVector({0, 1}), IntVector({1, 1})},
+         {{"begin_mask", 1}, {"end_mask", 1}, {"shrink_axis_mask", 2}});
+  const Value shifted = Op("Relu", {Op("AddV2", {Input({4001, 200}), Weights({200})})});
+  Output(Op("AddV2", {Op("MatMul", {shifted, Weights({200, 8})}), first}));
+  Compare(*Model::Open(Options()), {Random({4001, 3, 8}), feeds()[1]});
+}
+
 TEST_P(OpenSizesTest, ManyScalarsShareAKernel) {
   const Value x = Input({9});
   for (int i = 0; i < 200; ++i) Output(Op("Mul", {x, Scalar(i + 0.5, x)}));

@@ -116,7 +116,10 @@ std::optional<Kernel> ChainToStencil(VectorUnit unit, const Kernel& producer,
 
 std::optional<Kernel> Chain(VectorUnit unit, const Kernel& producer, const Kernel& consumer,
                             Link link) {
-  if (!producer.row_tiles) return std::nullopt;
+  // Call cannot pass open sizes on, and even a kernel of fixed sizes may read an open stride.
+  if (!producer.row_tiles || !producer.code.sizes.empty() || !consumer.code.sizes.empty()) {
+    return std::nullopt;
+  }
   if (consumer.image_lines) return ChainToStencil(unit, producer, consumer, link);
   return consumer.input_rows ? ChainToProduct(unit, producer, consumer, link) : std::nullopt;
 }

@@ -71,7 +71,7 @@ Kernel GenerateMap(VectorUnit unit, Output output) {
   Kernel kernel = {Record(unit, map_stretch),
                    {columns, kColumnsPerTask, rows},
                    {columns, unit.lanes, rows * (3 + output.formula.instructions() / 2)}};
-  if (kernel.code.sizes.empty() && !output.layout.is_open() && output.layout.rank() == 2 &&
+  if (!output.layout.is_open() && output.layout.rank() == 2 &&
       output.layout.has_contiguous_rows()) {
     kernel.row_tiles = {output.layout.axes[0], 1, CeilDiv(columns, kColumnsPerTask)};
   }
